@@ -1,0 +1,1 @@
+"""The command: the only code that starts a session, prints or exits."""

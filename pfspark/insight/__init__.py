@@ -1,0 +1,1 @@
+"""Rules, explanations, suggestions and reports."""

@@ -1,0 +1,1 @@
+"""The steps on Spark: DataFrame in, DataFrame out."""
