@@ -1,0 +1,35 @@
+"""The one door from Spark into our Python code."""
+
+import pickle
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from pyspark.sql import DataFrame
+from pyspark.sql.types import StructType
+
+MISSING_ON_EXECUTORS = "The executors' Python cannot import"
+
+
+def map_batches(
+    frame: DataFrame, function: Callable[..., Iterator[Any]], schema: StructType | str, *args: Any
+) -> DataFrame:
+    """Run `function(batches, *args)` on each partition's Arrow batches.
+
+    `function` lives at the top of a module, so that each worker loads its kernels once.
+    """
+    call, missing = pickle.dumps((function, args)), MISSING_ON_EXECUTORS
+
+    # This travels by value and names nothing of pfspark, so it can explain that pfspark is absent.
+    def run(batches: Iterator[Any]) -> Iterator[Any]:
+        import sys
+
+        try:
+            work, arguments = pickle.loads(call)
+            yield from work(batches, *arguments)
+        except ModuleNotFoundError as fault:
+            raise RuntimeError(
+                f"{missing} {fault.name} ({sys.executable}). Install pfspark and its dependencies on every "
+                "node, or ship an environment with --archives."
+            ) from None
+
+    return frame.mapInArrow(run, schema)
