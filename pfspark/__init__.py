@@ -1,1 +1,21 @@
-"""pfspark"""
+"""Find the sets of items that occur together often and without long absences."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pfspark.errors import PfsparkError
+
+if TYPE_CHECKING:
+    from pfspark.api import mine, mine_local
+    from pfspark.result import Result
+
+__version__ = "0.1.0"
+__all__ = ["PfsparkError", "Result", "mine", "mine_local"]
+_HOMES = {"Result": "result"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `pfspark --help` and the executors load only what they need."""
+    if name not in __all__:
+        raise AttributeError(f"module 'pfspark' has no attribute {name!r}")
+    return getattr(import_module(f"pfspark.{_HOMES.get(name, 'api')}"), name)

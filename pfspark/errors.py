@@ -1,5 +1,11 @@
 """The faults that users can mend. Each message names the cause and the remedy."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+MISSING_ON_EXECUTORS = "The executors' Python cannot import"
+
 
 class PfsparkError(Exception):
     """A fault in the arguments or the input. The command prints it and exits with 2."""
@@ -25,5 +31,27 @@ class StateError(PfsparkError):
     """A sliding window's state is damaged, foreign, or at odds with this call."""
 
 
+class SetupError(PfsparkError):
+    """Java, Spark or a package on the executors is missing."""
+
+
 class EmptyResultError(PfsparkError):
     """No pattern was found, and `fail_if_empty` is set."""
+
+
+@contextmanager
+def spark_faults() -> Iterator[None]:
+    """Pick the faults that users can mend out of the stack traces in which tasks report them."""
+    try:
+        yield
+    except PfsparkError:
+        raise
+    except Exception as fault:
+        text = str(fault)
+        if found := re.search(f"{MISSING_ON_EXECUTORS}.*", text):
+            raise SetupError(found[0]) from None
+        if found := re.search(
+            r"\[(?:FAILED_READ_FILE|CANNOT_READ_FILE_FOOTER)[\w.]*\] (.*?)(?: SQLSTATE|$)", text, re.M
+        ):
+            raise InputError(f"{found[1].strip()} Replace or remove the file, and run again.") from None
+        raise

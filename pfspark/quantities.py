@@ -6,7 +6,7 @@ parsed value parses back to the same value.
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from decimal import Decimal
 from fractions import Fraction
@@ -51,11 +51,13 @@ class Duration:
 
     micros: int = 0
     months: int = 0
+    word: str | None = field(default=None, compare=False)  # the unit it was written in, such as "d"
 
     def __str__(self) -> str:
         if self.months:
             return f"{self.months}mo"
-        size, names = next(unit for unit in _UNITS[1:] if self.micros % unit[0] == 0)
+        written = [unit for unit in _UNITS if unit[1][0] == self.word]
+        size, names = next(unit for unit in (*written, *_UNITS[1:]) if self.micros % unit[0] == 0)
         return f"{self.micros // size}{names[0]}"
 
 
@@ -101,7 +103,7 @@ def count_or_share(value: object) -> int | Share:
 def duration(value: object) -> Duration:
     """Parse `90min`, `7 days`, `hour`, `month` or a timedelta."""
     if isinstance(value, timedelta):
-        value = f"{value // timedelta(microseconds=1)}us"
+        return replace(duration(f"{value // timedelta(microseconds=1)}us"), word=None)
     match = re.fullmatch(rf"({_NUMBER})?\s*([a-z]+)", _text(value))
     if match:
         count, unit = Fraction(match[1] or 1), match[2]
@@ -111,7 +113,8 @@ def duration(value: object) -> Duration:
             unit = unit.removesuffix("s")
         micros, months = count * _MICROS.get(unit, 0), count * _MONTHS.get(unit, 0)
         if micros + months > 0 and (micros + months).denominator == 1:
-            return Duration(int(micros), int(months))
+            word = next((names[0] for _, names in _UNITS if unit in names), "mo" if _MONTHS.get(unit) == 1 else unit)
+            return Duration(int(micros), int(months), word)
     raise ValueError("Give a duration such as 30s, 15min, 12h, 7d, 2w or 1mo.")
 
 

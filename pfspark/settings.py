@@ -134,7 +134,8 @@ class Settings:
     work_dir: str | None = tuning(text, "PATH", "where to keep working data when Spark has no cache")
     fail_if_empty: bool = tuning(switch, "", "make an empty result an error, and write nothing", False)
 
-    inputs: tuple[str, ...] = reading(paths, "INPUT", "files, folders, globs, URIs or table:NAME", ())
+    inputs: tuple[str, ...] = reading(
+        paths, "INPUT", "files, folders, globs, URIs or table:NAME; the flag is optional", (), True)
     input_format: str | None = reading(
         _lower, "FORMAT", "fimi, spmf, pami, baskets, csv, json, parquet or another Spark source")
     encoding: str = reading(text, "NAME", "the encoding of text input", "UTF-8")
@@ -158,6 +159,7 @@ class Settings:
     master: str | None = running(text, "URL", "the Spark master, or an sc:// address for Spark Connect")
     quiet: bool = running(switch, "", "print only results, warnings and errors", False)
 
+    state: str | None = sliding(text, "PATH", "the window's folder; the flag is optional")
     batch_id: str | None = sliding(text, "ID", "names this batch, so that a retry changes nothing")
     replace_batch: bool = sliding(switch, "", "correct the batch that has this id", False)
     changes: str | None = sliding(text, "PATH", "write the patterns that are new or lost")

@@ -9,6 +9,7 @@ import functools
 import getpass
 import hashlib
 import importlib.util
+import logging
 import os
 import re
 import sys
@@ -71,6 +72,11 @@ def _fingerprint(module: str) -> str:
     return hashlib.sha256("".join([source, *build, *map(_fingerprint, imported)]).encode()).hexdigest()[:16]
 
 
+@functools.cache
+def _announce_compiling() -> None:
+    logging.getLogger("pfspark").info("Compiling the kernels for this machine. Later runs will skip this.")
+
+
 class _Locator(caching._CacheLocator):
     """Keys the cache on content. Numba's own locators need a file, and fail inside a wheel or zip."""
 
@@ -102,7 +108,9 @@ class _Cache(caching.FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba would first import its whole compiler, which takes longer than most small runs.
         with contextlib.suppress(OSError):
-            return self._load_overload(sig, target_context)
+            if compiled := self._load_overload(sig, target_context):
+                return compiled
+        _announce_compiling()
         return None
 
     def save_overload(self, sig: Any, data: Any) -> None:

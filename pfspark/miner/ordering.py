@@ -52,9 +52,7 @@ def best_first(table: pa.Table, limit: int | None = None) -> pa.Table:
     return table.take(to_arrow(best_rows(table, limit=limit)))
 
 
-def best_rows(
-    table: pa.Table, itemsets: dict[str, Itemsets] | None = None, limit: int | None = None
-) -> np.ndarray:
+def best_rows(table: pa.Table, itemsets: dict[str, Itemsets] | None = None, limit: int | None = None) -> np.ndarray:
     """Return the row numbers of `best_first`. Pass the `itemsets_of` the table if they are at hand."""
     itemsets = itemsets_of(table) if itemsets is None else itemsets
     keys = sort_keys(table.column_names, list(itemsets))

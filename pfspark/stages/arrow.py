@@ -7,7 +7,7 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
-MISSING_ON_EXECUTORS = "The executors' Python cannot import"
+from pfspark.errors import MISSING_ON_EXECUTORS
 
 
 def map_batches(

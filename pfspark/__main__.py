@@ -1,0 +1,3 @@
+from pfspark.cli.main import console
+
+console()

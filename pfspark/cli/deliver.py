@@ -1,0 +1,64 @@
+"""Plans a run's outputs before it starts, and writes them all or none when it ends."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Any
+
+from pfspark.errors import SettingsError
+from pfspark.io.outputs import Output, commit_all, plan_output
+from pfspark.progress import Journal
+from pfspark.settings import Settings
+
+if TYPE_CHECKING:
+    from pfspark.result import Result
+
+_OPTION_OF_KIND = {
+    "patterns": "output",
+    "rules": "rules",
+    "changes": "changes",
+    "report": "report",
+    "summary": "summary",
+}
+
+
+def plan_outputs(settings: Settings, spark: Any = None, replaceable: Collection[str] = ()) -> dict[str, Output]:
+    """Return the outputs by kind, with the summary last. Paths in `replaceable` need no --overwrite."""
+    if (settings.history or settings.output_format) and not settings.output:
+        raise SettingsError(f"{'--history' if settings.history else '--output-format'} needs --output.")
+    paths = {kind: path for kind, option in _OPTION_OF_KIND.items() if (path := getattr(settings, option))}
+    read = [*settings.inputs, *filter(None, [settings.state])]
+    return {
+        kind: plan_output(
+            path, settings, kind=kind, spark=spark, replace=path in replaceable,
+            protected=[*read, *(other for name, other in paths.items() if name != kind)],
+        )
+        for kind, path in paths.items()
+    }  # fmt: skip
+
+
+def as_json(document: Mapping[str, Any]) -> bytes:
+    return json.dumps(document, indent=2, ensure_ascii=False, default=str).encode() + b"\n"
+
+
+def deliver(outputs: Mapping[str, Output], result: Result, journal: Journal, changes: Any = None) -> None:
+    contents: dict[str, Callable[[], Any]] = {
+        "patterns": lambda: result.for_writers,
+        "rules": lambda: result.rules(result.settings.min_confidence),
+        "changes": lambda: changes,
+        "report": lambda: result.report().encode(),
+        "summary": lambda: as_json(result.summary),
+    }
+    staged = []
+    try:
+        for kind, output in outputs.items():
+            with journal.step(f"write {kind}"):
+                staged.append(output.stage(contents[kind](), result.summary))
+        commit_all(staged)
+    finally:
+        for draft in staged:
+            draft.discard()
+    for kind, output in outputs.items():
+        what = f"{result.mined.size:,} patterns" if kind == "patterns" else f"the {kind}"
+        journal.note(f"Wrote {what} to {output.path}.")

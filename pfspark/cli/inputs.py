@@ -1,0 +1,85 @@
+"""Chooses the engine, and reads the command's input with it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pfspark import prepare
+from pfspark.checks import needing_spark
+from pfspark.cli.session import Session, physical_memory
+from pfspark.errors import SettingsError
+from pfspark.io.sources import Source, find_source, needs_spark
+from pfspark.option import flag
+from pfspark.progress import Journal
+from pfspark.settings import Settings
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+    from pfspark.miner.dataset import Dataset
+
+# Bytes of memory that the local engine needs for a byte of text, and what gzip saves on basket text.
+_MEMORY_PER_BYTE = 6
+_GZIP_RATIO = 8
+
+
+def locate(settings: Settings, session: Session, journal: Journal) -> Source:
+    """List the inputs and settle their format, with no session if they are on this disk."""
+    if needs_spark(settings) and settings.engine == "local":
+        raise SettingsError("--engine local reads files on this disk, not URIs or tables. Use --engine spark.")
+    # Under a cluster's file system, a plain path is not on this disk.
+    in_spark = needs_spark(settings) or (session.is_expected and settings.engine != "local")
+    return find_source(settings, journal, session.get(journal) if in_spark else None)
+
+
+def runs_locally(source: Source, settings: Settings, session: Session, output_needs_spark: bool = False) -> bool:
+    unfit = [f"{source.format} input"] * (not source.is_basket_text) + list(map(flag, needing_spark(settings)))
+    if settings.engine == "local" and unfit:
+        raise SettingsError(f"--engine local mines basket text files, and {unfit[0]} needs Spark. Use --engine spark.")
+    if settings.engine != "auto":
+        return settings.engine == "local"
+    size = sum(file.size * (_GZIP_RATIO if file.path.endswith(".gz") else 1) for file in source.files)
+    fits = size * _MEMORY_PER_BYTE < physical_memory() / 2
+    return fits and not (unfit or output_needs_spark or session.is_expected or needs_spark(settings))
+
+
+def start_spark_for(source: Source, settings: Settings, session: Session, journal: Journal) -> None:
+    """Start the session, after the checks that do not need it."""
+    if not source.is_basket_text:
+        from pfspark.io.headers import check_columns
+
+        check_columns(source, settings)
+    session.get(journal)
+
+
+def read_frame(
+    source: Source, settings: Settings, session: Session, journal: Journal, first_tick: int = 1
+) -> DataFrame:
+    if source.is_basket_text:
+        from pfspark.io.basket_frame import read_basket_frame
+
+        return read_basket_frame(session.get(journal), source, settings, journal, first_tick)
+    from pfspark.io.tables import read_table
+
+    return read_table(session.get(journal), source, settings, journal)
+
+
+def read_dataset(source: Source, local: bool, settings: Settings, session: Session, journal: Journal) -> Dataset:
+    with journal.step("read"):
+        if not local:
+            return prepare.on_spark(read_frame(source, settings, session, journal), settings, journal)
+        from pfspark.io.basket_files import read_baskets
+        from pfspark.miner.local import LocalData
+
+        baskets = read_baskets(source, settings, journal)
+        prepare.refuse_disguised_dates(baskets.ticks, settings)
+        return LocalData(baskets, settings)
+
+
+def open_dataset(settings: Settings, session: Session, journal: Journal) -> Dataset:
+    """All the steps above, for a command that has nothing to check between them."""
+    source = locate(settings, session, journal)
+    local = runs_locally(source, settings, session)
+    if not local:
+        start_spark_for(source, settings, session, journal)
+    return read_dataset(source, local, settings, session, journal)

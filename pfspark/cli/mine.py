@@ -1,0 +1,33 @@
+"""`pfspark mine`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pfspark.checks import check_mining
+from pfspark.cli import inputs
+from pfspark.cli.deliver import deliver, plan_outputs
+from pfspark.cli.display import print_patterns, tell
+from pfspark.cli.session import Session
+from pfspark.progress import Journal
+from pfspark.settings import Settings
+
+
+def run(settings: Settings, given: Mapping[str, Any], session: Session) -> None:
+    check_mining(settings)
+    journal = Journal()
+    source = inputs.locate(settings, session, journal)
+    settings = settings.but(input_format=source.format)
+    outputs = plan_outputs(settings, session.spark)
+    local = inputs.runs_locally(source, settings, session, any(output.needs_spark for output in outputs.values()))
+    if not local and session.spark is None:
+        inputs.start_spark_for(source, settings, session, journal)
+        outputs = plan_outputs(settings, session.spark)
+    data = inputs.read_dataset(source, local, settings, session, journal)
+    # This loads Numba, which a faulty command should not wait for.
+    from pfspark.run import mine_dataset
+
+    with mine_dataset(data, settings, journal) as result:
+        tell(result, journal)
+        deliver(outputs, result, journal)
+        if not settings.output:
+            print_patterns(result)

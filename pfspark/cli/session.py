@@ -1,0 +1,166 @@
+"""Finds the Spark session that the command runs in, or starts one when it is first needed."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import logging
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from typing import IO, TYPE_CHECKING, Any, Self
+
+import pfspark
+from pfspark.errors import SetupError
+from pfspark.progress import Journal
+from pfspark.settings import Settings
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+_NO_JAVA = "Install Java 17 or newer, such as openjdk-17-jre-headless, or point JAVA_HOME at it."
+
+
+def physical_memory() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 8 * 2**30
+
+
+def _running_session() -> SparkSession | None:
+    if "pyspark" not in sys.modules:
+        return None
+    from pyspark.sql import SparkSession
+
+    with contextlib.suppress(Exception):  # "There is none" is an error of a different class in each version.
+        return SparkSession.active()
+    return None
+
+
+def _is_hosted() -> bool:
+    """Whether a platform or a Connect server owns the session."""
+    return "DATABRICKS_RUNTIME_VERSION" in os.environ or "SPARK_REMOTE" in os.environ
+
+
+def _is_submitted() -> bool:
+    return "PYSPARK_GATEWAY_PORT" in os.environ
+
+
+class Session:
+    """On exit, stops a session only if it started it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._started: SparkSession | None = None
+        self.spark: SparkSession | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._started is not None:
+            self._started.stop()
+
+    @property
+    def is_expected(self) -> bool:
+        """Whether the user launched this in Spark, or named a master."""
+        return bool(self._settings.master or _is_submitted() or _is_hosted())
+
+    def get(self, journal: Journal) -> SparkSession:
+        if self.spark is None:
+            self.spark = _running_session()
+        if self.spark is None:
+            with journal.step("start Spark"):
+                self.spark = self._start()
+        return self.spark
+
+    def _start(self) -> SparkSession:
+        if importlib.util.find_spec("pyspark") is None:
+            raise SetupError("This run needs Spark, and pyspark is not installed. Install pfspark's [spark] extra.")
+        from pyspark.sql import SparkSession
+
+        # Spark 4 logs each failed query as JSON before raising it.
+        for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger", "py4j"):
+            logging.getLogger(name).disabled = name in logging.root.manager.loggerDict
+        master = self._settings.master or ""
+        if _is_hosted():
+            return SparkSession.builder.getOrCreate()
+        if master.startswith("sc://"):
+            self._started = SparkSession.builder.remote(master).getOrCreate()
+        elif _is_submitted():
+            self._started = self._configured().getOrCreate()
+        else:
+            with _own_jvm(master or "local[*]"):
+                self._started = self._configured().getOrCreate()
+        return self._started
+
+    def _configured(self) -> Any:
+        """Fill in only what the user's Spark settings leave open."""
+        from pyspark import SparkConf, SparkContext
+        from pyspark.sql import SparkSession
+
+        launch = SparkConf(loadDefaults=False)
+        if not _is_submitted():
+            launch.set("spark.driver.memory", f"{min(8192, max(1024, physical_memory() // 3 // 2**20))}m")
+        SparkContext._ensure_initialized(conf=launch)
+        conf = SparkConf()
+        if self._settings.master:
+            conf.setMaster(self._settings.master)
+        defaults = {
+            "spark.app.name": "pfspark",
+            "spark.log.level": "WARN",
+            "spark.ui.showConsoleProgress": "false",
+        }
+        places = (*self._settings.inputs, self._settings.output, self._settings.rules, self._settings.changes)
+        if any(place and place.startswith("table:") for place in places):
+            # Spark's default catalog forgets its tables when the process ends.
+            defaults["spark.sql.catalogImplementation"] = "hive"
+        if str(conf.get("spark.master", "local")).split("[")[0] == "local":
+            os.environ["PYSPARK_PYTHON"] = sys.executable
+            defaults |= {
+                "spark.log.level": "ERROR",
+                "spark.ui.enabled": "false",
+                "spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1)),
+                "spark.executorEnv.PYTHONPATH": _import_path(),
+            }
+        for key, value in defaults.items():
+            conf.setIfMissing(key, value)
+        return SparkSession.builder.config(conf=conf)
+
+
+def _import_path() -> str:
+    """Local workers must find this very pfspark, even when it runs from a checkout."""
+    return os.pathsep.join(filter(None, [os.path.dirname(pfspark.__path__[0]), os.environ.get("PYTHONPATH")]))
+
+
+@contextlib.contextmanager
+def _own_jvm(master: str) -> Iterator[None]:
+    """Give the JVM a file for its stderr, which keeps its chatter off the terminal for good."""
+    import tempfile
+
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which("java", path=os.path.join(home, "bin") if home else None):
+        where = f"in JAVA_HOME ({home})" if home else "on the PATH"
+        raise SetupError(f"This run needs Spark, and there is no Java {where}. {_NO_JAVA}")
+    if master.startswith("local"):
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    # Spark's launch scripts find their own package through this interpreter.
+    os.environ.setdefault("PYSPARK_DRIVER_PYTHON", sys.executable)
+    with tempfile.TemporaryFile() as chatter:
+        stderr = os.dup(2)
+        os.dup2(chatter.fileno(), 2)
+        try:
+            yield
+        except Exception as fault:
+            raise _start_failure(fault, chatter, master) from None
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+
+
+def _start_failure(fault: Exception, chatter: IO[bytes], master: str) -> SetupError:
+    chatter.seek(0)
+    text = chatter.read().decode(errors="replace") + f"\n{fault}"
+    if "UnsupportedClassVersionError" in text:
+        return SetupError(f"This Java is too old for Spark. {_NO_JAVA}")
+    lines = [line for line in text.splitlines() if line.strip() and not line.startswith(("\t", "WARNING"))]
+    return SetupError("\n".join([f"Spark did not start on {master}. Check --master and Java. It said:", *lines[-3:]]))

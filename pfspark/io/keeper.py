@@ -1,0 +1,71 @@
+"""Keeps DataFrames that several actions read: in Spark's cache, or in files where there is none."""
+
+import contextlib
+import uuid
+from collections.abc import Iterator
+
+from pyspark.sql import DataFrame, SparkSession
+
+from pfspark.errors import SettingsError
+from pfspark.io.storage import join, storage_for
+
+# Without this, Spark 4 caches all 200 shuffle partitions of a small input, and each is a Python task.
+_MERGE_CACHED_PARTITIONS = "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning"
+
+
+@contextlib.contextmanager
+def _merging_partitions(spark: SparkSession) -> Iterator[None]:
+    changed = False
+    with contextlib.suppress(Exception):  # Serverless refuses most settings, and this one is only a help.
+        if spark.conf.get(_MERGE_CACHED_PARTITIONS, None) is None:
+            spark.conf.set(_MERGE_CACHED_PARTITIONS, "true")
+            changed = True
+    try:
+        yield
+    finally:
+        if changed:
+            spark.conf.unset(_MERGE_CACHED_PARTITIONS)
+
+
+class Keeper:
+    def __init__(self, spark: SparkSession, work_dir: str | None) -> None:
+        self._spark, self._work_dir = spark, work_dir
+        self._kept: list[tuple[DataFrame, str | None]] = []
+
+    def keep(self, frame: DataFrame) -> DataFrame:
+        """Return the same rows, computed once."""
+        try:
+            with _merging_partitions(self._spark):
+                self._kept.append((frame.persist(), None))
+        except Exception as refusal:
+            if "NOT_SUPPORTED" not in str(refusal).upper().replace(" ", "_"):
+                raise
+            return self._write(frame)
+        return self._kept[-1][0]
+
+    def release(self, frame: DataFrame) -> None:
+        _, folder = self._kept.pop(next(at for at, (kept, _) in enumerate(self._kept) if kept is frame))
+        if folder is None:
+            frame.unpersist()
+        else:
+            storage_for(folder, self._spark).delete(folder)
+
+    def close(self) -> None:
+        while self._kept:
+            self.release(self._kept[-1][0])
+
+    def _write(self, frame: DataFrame) -> DataFrame:
+        if self._work_dir is None:
+            raise SettingsError(
+                "This Spark session cannot cache, so pfspark needs a folder for its working data. Give "
+                "--work-dir (work_dir in Python), such as /Volumes/catalog/schema/volume/pfspark."
+            )
+        folder = join(self._work_dir, f"pfspark-{uuid.uuid4().hex}")
+        storage = storage_for(folder, self._spark)
+        try:
+            frame.write.parquet(storage.for_writer(folder))
+        except BaseException:
+            storage.delete(folder)
+            raise
+        self._kept.append((self._spark.read.schema(frame.schema).parquet(storage.for_spark(folder)), folder))
+        return self._kept[-1][0]

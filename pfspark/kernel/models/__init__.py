@@ -1,0 +1,1 @@
+"""The models of periodicity, one a file."""

@@ -1,0 +1,35 @@
+"""What a model of periodicity must supply to the one search."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pfspark.kernel.records import NO_LIMIT
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    name: str
+    judge: Callable[[np.ndarray, Any], tuple[int, int, int]]
+    """Compiled. Takes a pattern's gaps and the group's LIMITS, and returns (verdict, value, scale).
+
+    The gaps lie between distinct ticks, head and tail included. PRUNE must also hold for the
+    gaps of every subset of those ticks. The measure is value / scale.
+    """
+    option: str | None = None
+    """The setting that holds the model's limit."""
+    column: str | None = None
+    """The result column that holds its measure."""
+    is_share: bool = False
+    """Whether the limit and the measure are fractions of 1."""
+    limit_is_floor: bool = False
+    """Whether the measure must reach the limit, rather than stay within it."""
+    anti_monotone: bool = True
+    """False if `judge` ever says HIDE."""
+    needs_min_support: bool = True
+    longest_gap: Callable[[int, int], int] = lambda max_period, limit: NO_LIMIT
+    """No passing pattern has a longer gap. Early drop and the greedy exit rest on this."""
+    least_support: Callable[[int, int, int], int] = lambda ticks, max_period, limit: 1
+    """No passing pattern has a lower support in a window of `ticks`."""

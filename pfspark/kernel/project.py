@@ -1,0 +1,190 @@
+"""Finds a pattern's extensions by reading its rows, and builds its conditional base.
+
+The base is held as bit columns over just these rows, unless it is so sparse that lists of rows
+are cheaper or the columns would not fit.
+"""
+
+import numpy as np
+
+from pfspark.kernel.bits import prefetch
+from pfspark.kernel.gaps import gaps_of_rows, measure_extension, measure_gaps
+from pfspark.kernel.jit import inline, routine
+from pfspark.kernel.records import ALL, NO_LIMIT, PRUNE, SHARED, Record, Rows
+from pfspark.kernel.sorting import sort_in_place
+from pfspark.kernel.space import ENTRIES, MEMBERS, WORDS, Space, lacks
+
+
+@inline
+def _row(rows: Rows, members: np.ndarray, i: int) -> slice:
+    """Return where the i-th member's ranks are. Members lie far apart, so fetch later ones meanwhile."""
+    if i + 24 < len(members):
+        prefetch(rows.offsets, members[i + 24])
+        prefetch(rows.ranks, rows.offsets[members[i + 12]])
+    row = members[i]
+    return slice(rows.offsets[row], rows.offsets[row + 1])
+
+
+@inline
+def _count(rows: Rows, members: np.ndarray, below: int, tally: np.ndarray, touched: np.ndarray) -> tuple[int, int]:
+    """Tally the ranks under `below`. Return how many distinct ones and how many in all."""
+    distinct = cells = 0
+    for i in range(len(members)):
+        for rank in rows.ranks[_row(rows, members, i)]:
+            if rank >= below:
+                break
+            seen = tally[rank]
+            touched[np.uint64(distinct)] = rank
+            distinct += seen == 0
+            tally[rank] = seen + 1
+            cells += 1
+    return distinct, cells
+
+
+@inline
+def _always_followed(rows: Rows, members: np.ndarray, item: int) -> bool:
+    """Say whether one rank comes straight after `item` in every row: a cheap proof of not closed."""
+    follower = -1
+    for i in range(len(members)):
+        ranks = rows.ranks[_row(rows, members, i)]
+        low, high = 0, len(ranks)
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if ranks[middle] <= item else (low, middle)
+        if low == len(ranks) or (i > 0 and ranks[low] != follower):
+            return False
+        follower = ranks[low]
+    return True
+
+
+@inline
+def _prefers_bits(node: Record, size: int, items: int, occurrences: int, cells: int, run: Record) -> bool:
+    width = (size + 63) // 64
+    if node.words_top + (items + 2) * width + size > run.word_budget:
+        return False
+    if run.vertical:
+        return True
+    if node.length == 0 and width > 4 and 2 * occurrences < items * size:
+        return False  # Each suffix's own rows make far narrower columns than all rows do.
+    # Rough cycles: all pairs of columns, against reading each extension's rows twice.
+    return items / 6 * items * width < occurrences * (40 + 3 * cells / size)
+
+
+@inline
+def _fill_columns(rows: Rows, members: np.ndarray, below: int, node: Record, space: Space) -> None:
+    words, tally = space.words, space.tally
+    words[node.column : node.ticks] = 0
+    words[node.column : node.column + node.width] = -1
+    for index in range(node.first, node.end):
+        entry = space.entries[index]
+        tally[entry.item] = (index - node.first + 1) * node.width
+        entry.data = node.column + tally[entry.item]
+    # Other ranks fall on the node's own column, which is full already. That saves a branch.
+    for i in range(len(members)):
+        word, bit = node.column + (i >> 6), 1 << (i & 63)
+        words[node.ticks + i] = rows.ticks[members[i]]
+        for rank in rows.ranks[_row(rows, members, i)]:
+            if rank >= below:
+                break
+            words[np.uint64(word + tally[rank])] |= bit
+
+
+@inline
+def _fill_lists(rows: Rows, members: np.ndarray, below: int, node: Record, space: Space) -> None:
+    lists, tally = space.members, space.tally
+    for index in range(node.first, node.end):
+        entry = space.entries[index]
+        tally[entry.item] = entry.data = node.members_top
+        node.members_top += entry.support
+    # Other ranks fall on slot 0, which is never read.
+    for i in range(len(members)):
+        member = members[i]
+        for rank in rows.ranks[_row(rows, members, i)]:
+            if rank >= below:
+                break
+            at = tally[rank]
+            lists[np.uint64(at)] = member
+            tally[rank] = at + (at > 0)
+
+
+@inline
+def _keep_viable(rows: Rows, item: int, node: Record, space: Space, run: Record, limits: Record) -> None:
+    kept = node.split = node.first
+    for index in range(node.first, node.end):
+        entry = space.entries[index]
+        space.tally[entry.item] = 0
+        if node.width:
+            # The column has not been measured yet, so it has no measures to pass on.
+            column = space.entries[node.end]
+            column.data, column.support, column.periodicity = entry.data, -1, 0
+            measure_extension(entry, node, column, space.words, space.gaps, run, limits)
+        else:
+            members = space.members[entry.data : entry.data + entry.support]
+            measure_gaps(entry, space.gaps[: gaps_of_rows(rows.ticks, members, limits, space.gaps)], run, limits)
+        if entry.verdict != PRUNE:
+            space.entries[kept] = entry
+            kept += 1
+            node.split += entry.item < item
+    node.end = kept
+
+
+@inline
+def _list_frequent(distinct: int, node: Record, space: Space, limits: Record) -> tuple[int, int]:
+    """Move the frequent ranks to the front of `touched`. Return their number and their occurrences."""
+    for rank in space.path[: node.length]:
+        space.tally[rank] = 0
+    items = occurrences = 0
+    for rank in space.touched[:distinct]:
+        if space.tally[rank] >= limits.min_support:
+            space.touched[items] = rank
+            items += 1
+            occurrences += space.tally[rank]
+        else:
+            space.tally[rank] = 0
+    sort_in_place(space.touched[:items])
+    return items, occurrences
+
+
+@routine
+def project(
+    rows: Rows, members: np.ndarray, item: int, owners: np.ndarray, node: Record, space: Space, run: Record,
+    limits: Record,
+) -> bool:  # fmt: skip
+    """List the extensions of `node`, whose rows are `members`. Return False if room is lacking.
+
+    `item` is the node's last item, or NO_LIMIT at the root. Sets the node's verdict to PRUNE
+    if it and all below it cannot be closed.
+    """
+    if run.kind != ALL and run.depth == 0 and _always_followed(rows, members, item):
+        node.verdict = PRUNE
+        return True
+    size, below = len(members), item if run.kind == ALL else NO_LIMIT
+    distinct, cells = _count(rows, members, below, space.tally, space.touched)
+    run.work += 16 * (size + cells)
+    items, occurrences = _list_frequent(distinct, node, space, limits)
+    as_bits = _prefers_bits(node, size, items, occurrences, cells, run)
+    has_room = not lacks(space.needs, ENTRIES, space.entries, node.first + items + 2)
+    listed = 0
+    for rank in space.touched[:items]:
+        support, space.tally[rank] = space.tally[rank], 0
+        if rank > item and support == size:
+            node.verdict = PRUNE
+        foreign = node.length == 0 and owners[rank] != run.shard and owners[rank] != SHARED
+        if has_room and (as_bits or not foreign):
+            space.entries[node.end].item, space.entries[node.end].support = rank, support
+            node.end += 1
+            listed += support
+    if not has_room or node.verdict == PRUNE or node.end == node.first:
+        return has_room
+    if as_bits:
+        node.width, node.column = (size + 63) // 64, node.words_top
+        node.ticks = node.column + (items + 1) * node.width
+        node.words_top = node.ticks + size
+        if lacks(space.needs, WORDS, space.words, node.words_top + node.width):
+            return False
+        _fill_columns(rows, members, below, node, space)
+    else:
+        if lacks(space.needs, MEMBERS, space.members, node.members_top + listed):
+            return False
+        _fill_lists(rows, members, below, node, space)
+    _keep_viable(rows, item, node, space, run, limits)
+    return True

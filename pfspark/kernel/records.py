@@ -1,0 +1,92 @@
+"""What the searches take, keep and give. A record travels as one pointer, and reads by name."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Record = Any
+NO_LIMIT = 2**62
+
+# Why a search returned.
+DONE, PAUSED, NEEDS_ROOM, EXPLODED = range(4)
+# What a model says of a pattern. HIDE fails it but lets its supersets be searched.
+PRUNE, HIDE, PASS = range(3)
+ALL, CLOSED, MAXIMAL = range(3)
+KINDS = {"all": ALL, "closed": CLOSED, "maximal": MAXIMAL}
+# The owner of a suffix whose branches are spread over several shards.
+SHARED = -1
+
+
+def longs(*names: str) -> np.dtype:
+    return np.dtype([(name, np.int64) for name in names], align=True)
+
+
+# One per group. The kernels narrow the thresholds as a top-k search proceeds.
+LIMITS = longs(
+    "first_row",
+    "end_row",
+    "origin",  # start - 1
+    "end",
+    "min_support",
+    "max_period",
+    "longest_gap",  # the model's bound on any one gap
+    "limit",  # the model's own limit is limit / scale
+    "scale",
+    "min_ticks",  # distinct ticks, from the limits on the mean gap
+    "max_ticks",
+    "least_gaps",  # no pattern with enough support has fewer gaps
+)
+
+# One per search: first what is wanted, then how far it has come.
+RUN = longs(
+    "model",
+    "kind",
+    "top_k",
+    "by_periodicity",
+    "min_length",
+    "max_length",
+    "fatal_length",  # one pattern this long proves that there are too many
+    "required",  # 1 when rank 0 is in every row and must be in every pattern
+    "min_gap",
+    "details",
+    "all_gaps",  # the largest gap alone does not settle a verdict
+    "counting",  # count patterns and write none
+    "vertical",  # bit columns from the root, as RFPID has them
+    "greedy",  # the prunings of PFP-growth++
+    "word_budget",
+    "longest_row",
+    "shard",
+    "shards",
+    "group",
+    "depth",
+    "work",
+    "total",
+    "heap_size",
+    "found",
+    "found_items",
+)
+
+MEASURES = ("support", "periodicity", "verdict", "value", "scale")
+PATTERN = longs("group", "length", "support", "periodicity", "value", "scale")
+DETAIL = np.dtype(
+    longs("first_seen", "last_seen", "min_gap", "gaps", "longest_gap_start").descr + [("std_gap", np.float64)],
+    align=True,
+)
+
+
+class Rows(NamedTuple):
+    """Transactions in time order within each group, each with its ranks ascending."""
+
+    ticks: np.ndarray  # int64
+    offsets: np.ndarray  # uint32
+    ranks: np.ndarray  # uint16, or int32 for more items than that holds
+
+
+class Found(NamedTuple):
+    """One chunk of results, and the codes under which items are written to it."""
+
+    patterns: np.ndarray
+    details: np.ndarray
+    codes: np.ndarray
+    code_of_rank: np.ndarray
+    extra_codes: np.ndarray  # required items that ride along with rank 0

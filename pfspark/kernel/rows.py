@@ -1,0 +1,127 @@
+"""Reshapes transactions: counts their items, recodes them, and cuts them into shards' bases."""
+
+import numpy as np
+
+from pfspark.kernel.jit import inline, kernel
+from pfspark.kernel.records import SHARED, Rows
+from pfspark.kernel.sorting import sort_in_place
+
+
+@kernel
+def count_supports(offsets: np.ndarray, codes: np.ndarray, last_row: np.ndarray, supports: np.ndarray) -> None:
+    """Add to each code's support the rows that hold it. Requires `last_row` to be all -1."""
+    for row in range(len(offsets) - 1):
+        for code in codes[offsets[row] : offsets[row + 1]]:
+            supports[np.uint32(code)] += last_row[np.uint32(code)] != row
+            last_row[np.uint32(code)] = row
+
+
+@inline
+def _sort_distinct(values: np.ndarray, target: np.ndarray) -> None:
+    if len(values) > 64:
+        sort_in_place(values)
+        for i in range(len(values)):
+            target[i] = values[i]
+        return
+    # Counting the smaller values has no branch to mispredict, which beats insertion on a basket.
+    for value in values:
+        place = np.int32(0)
+        for i in range(len(values)):
+            place = np.int32(place + (values[i] < value))
+        target[np.uint32(place)] = value
+
+
+@kernel
+def recode_rows(
+    chosen: np.ndarray, offsets: np.ndarray, codes: np.ndarray, mapping: np.ndarray, ordered: bool, required: int,
+    last_row: np.ndarray, scratch: np.ndarray, new_offsets: np.ndarray, new_codes: np.ndarray,
+) -> None:  # fmt: skip
+    """Write the `chosen` rows under new codes, each once. A code that maps to -1 is dropped.
+
+    If `ordered`, codes ascend. A row that lacks one of the first `required` codes is left empty,
+    and in the others code 0 stands for them all. Requires `last_row` to be all -1.
+    """
+    filled = new_offsets[0] = 0
+    for i in range(len(chosen)):
+        length = 0
+        for code in codes[offsets[chosen[i]] : offsets[chosen[i] + 1]]:
+            new = scratch[np.uint64(length)] = mapping[np.uint32(code)]
+            length += (new >= 0) & (last_row[np.uint32(new + 1)] != i)
+            last_row[np.uint32(new + 1)] = i
+        target = new_codes[filled : filled + length]
+        if ordered:
+            _sort_distinct(scratch[:length], target)
+        else:
+            for at in range(length):
+                target[at] = scratch[at]
+        if required:
+            length = length - required + 1 if length >= required and target[required - 1] < required else 0
+            for at in range(1, length):
+                target[at] = target[at + required - 1]
+        filled += length
+        new_offsets[i + 1] = filled
+
+
+@kernel
+def find_runs(
+    ticks: np.ndarray, offsets: np.ndarray, codes: np.ndarray, longest_gap: int, open_run: np.ndarray,
+    runs: np.ndarray,
+) -> int:  # fmt: skip
+    """Cut each code's occurrences where a gap is over `longest_gap`. Return the number of runs.
+
+    A run is (code, count, first, last). Requires rows in time order with no repeated code,
+    and `open_run` all -1.
+    """
+    total = 0
+    for row in range(len(ticks)):
+        tick = ticks[row]
+        for code in codes[offsets[row] : offsets[row + 1]]:
+            at = open_run[np.uint32(code)]
+            if at < 0 or tick - runs[np.uint64(at), 3] > longest_gap:
+                at = open_run[code] = total
+                runs[at, 0], runs[at, 1], runs[at, 2] = code, 0, tick
+                total += 1
+            runs[np.uint64(at), 1] += 1
+            runs[np.uint64(at), 3] = tick
+    return total
+
+
+@kernel
+def cut_bases(
+    rows: Rows, owners: np.ndarray, whole: bool, last_row: np.ndarray, cursors: np.ndarray, writes: bool,
+    ticks: np.ndarray, lengths: np.ndarray, ranks: np.ndarray,
+) -> None:  # fmt: skip
+    """Give each shard the rows that hold one of its suffixes, cut after the last unless `whole`.
+
+    `cursors[shard]` is (rows, ranks) and advances, so a first call that does not write measures
+    the space for the second. Requires `last_row` to be all -1.
+    """
+    for row in range(len(rows.ticks)):
+        source = rows.ranks[rows.offsets[row] : rows.offsets[row + 1]]
+        for last in range(len(source) - 1, -1, -1):
+            owner = owners[source[np.uint64(last)]]
+            first_shard, end_shard = (0, len(cursors)) if owner == SHARED else (owner, owner + 1)
+            for shard in range(np.uint64(first_shard), np.uint64(end_shard)):
+                if last_row[shard] == row:
+                    continue
+                last_row[shard] = row
+                length = len(source) if whole else last + 1
+                at, cell = np.uint64(cursors[shard, 0]), np.uint64(cursors[shard, 1])
+                if writes:
+                    ticks[at], lengths[at] = rows.ticks[row], length
+                    for i in range(np.uint64(length)):
+                        ranks[cell + i] = source[i]
+                cursors[shard, 0] += 1
+                cursors[shard, 1] += length
+            if owner == SHARED:
+                break
+
+
+@kernel
+def place_rows(places: np.ndarray, source: np.ndarray, rows: Rows) -> None:
+    """Copy consecutive rows from `source` to the rows `places`, whose offsets are set already."""
+    at = np.uint64(0)
+    for place in places:
+        for cell in range(np.uint64(rows.offsets[place]), np.uint64(rows.offsets[place + 1])):
+            rows.ranks[cell] = source[at]
+            at += np.uint64(1)

@@ -1,0 +1,59 @@
+"""One run on prepared transactions, on either engine: mine, then say what happened."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pfspark.errors import EmptyResultError
+from pfspark.insight.empty import explain_empty
+from pfspark.insight.summary import summarise, warn_about
+from pfspark.miner.dataset import Dataset, Mined
+from pfspark.miner.limits import thresholds
+from pfspark.progress import Journal
+from pfspark.quantities import Share
+from pfspark.result import Result
+from pfspark.settings import Settings
+
+
+def mine_dataset(data: Dataset, settings: Settings, journal: Journal) -> Result:
+    """The result takes `data` over. If there is an error instead, `data` is closed."""
+    try:
+        resolved = check_dataset(data, settings, journal)
+        with journal.step("mine"):
+            mined = data.mine(settings, journal)
+        return conclude(data, mined, resolved, settings, journal)
+    except BaseException:
+        data.close()
+        raise
+
+
+def check_dataset(data: Dataset, settings: Settings, journal: Journal) -> dict[str, Any]:
+    """Return the thresholds in transactions and ticks, and warn of what looks wrong."""
+    survey = data.survey
+    resolved = thresholds(settings, survey.window, survey.transactions) if survey.window else {}
+    warn_about(data, resolved, settings, journal)
+    return resolved
+
+
+def conclude(data: Dataset, mined: Mined, resolved: dict[str, Any], settings: Settings, journal: Journal) -> Result:
+    """Apply `min_groups`, explain an empty result, and write the summary."""
+    in_groups = mined.size
+    if settings.min_groups:
+        least = settings.min_groups
+        resolved["min_groups"] = least.up(data.groups or 0) if isinstance(least, Share) else least
+        mined = _across_groups(mined, resolved["min_groups"])
+    if not mined.size:
+        with journal.step("explain the empty result"):
+            reasons = explain_empty(data, resolved, settings, in_groups)
+        if settings.fail_if_empty:
+            raise EmptyResultError(" ".join(reasons))
+        journal.facts["why_empty"] = reasons
+        journal.warn(" ".join(reasons))
+    return Result(summarise(data, mined.size, resolved, settings, journal), mined, data, settings)
+
+
+def _across_groups(mined: Mined, least: int) -> Mined:
+    from pyspark.sql import functions as F
+
+    counted = mined.patterns.groupBy("items").agg(F.count("*").alias("groups")).where(F.col("groups") >= least)
+    return Mined(counted, counted.count())

@@ -1,0 +1,226 @@
+"""The Spark engine: runs the steps in order, and is the only part of them that starts actions."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import Window as Partitioned
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
+from pyspark.sql.types import StructType
+
+from pfspark.clock import Clock
+from pfspark.errors import InputError, LimitError
+from pfspark.miner.blocks import read_blocks
+from pfspark.miner.dataset import Mined, Order
+from pfspark.miner.groups import SIZES_SCHEMA, group_sizes
+from pfspark.miner.limits import limits_for
+from pfspark.miner.ranking import Ranking
+from pfspark.miner.survey import Slice, Survey, Window
+from pfspark.miner.task import too_many
+from pfspark.progress import Journal
+from pfspark.settings import Settings
+from pfspark.stages import items
+from pfspark.stages.arrow import map_batches
+from pfspark.stages.faults import settle_faults
+from pfspark.stages.job import Job
+from pfspark.stages.mine import Report, mine_shards, patterns_schema
+from pfspark.stages.pack import BLOCK_COLUMNS, SLICE_SCHEMA, describe_slices, distinct_ticks
+from pfspark.stages.partition import partition
+from pfspark.stages.planner import Census, Group, cores_of, plan_job, take_census
+
+_CELLS_PER_PASS_TASK = 16_000_000
+_MOST_ACTIVE_TICKS = 20_000_000
+_PLANNING_ATTEMPTS = 4
+
+
+class Keeper(Protocol):
+    def keep(self, frame: DataFrame) -> DataFrame:
+        """Return the same rows, computed once."""
+
+    def release(self, frame: DataFrame) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def _scan(batches: Iterator[pa.RecordBatch], window: Window, function: Any, *args: Any) -> Iterator[pa.RecordBatch]:
+    return function(read_blocks(batches, window), *args)
+
+
+def _sorted_by(order: Order) -> list[Column]:
+    return [F.col(name).desc() if descending else F.col(name).asc() for name, descending in order]
+
+
+class SparkData:
+    """A `Dataset` over the output of `to_blocks`, which must not change while this is in use."""
+
+    engine = "spark"
+
+    def __init__(
+        self, blocks: DataFrame, clock: Clock, group_type: StructType | None, keeper: Keeper, settings: Settings,
+        journal: Journal,
+    ) -> None:  # fmt: skip
+        self.clock, self.group_type, self.keeper = clock, group_type, keeper
+        self._cores = cores_of(blocks.sparkSession)
+        vocabulary: Any = blocks.schema["vocabulary"].dataType
+        self._item_sql_type = vocabulary.elementType
+        self.item_type = to_arrow_type(self._item_sql_type)
+        facts = blocks.drop(*BLOCK_COLUMNS).collect()
+        settle_faults([(row.fault, row.transactions) for row in facts if row.fault], settings, journal)
+        self._has_letters = any(row.has_letters for row in facts)
+        slices = [Slice(*(row[name] for name in Slice._fields)) for row in facts if not row.fault]
+        tasks = max(self._cores, sum(piece.cells + piece.transactions for piece in slices) // _CELLS_PER_PASS_TASK)
+        self._blocks = blocks.where(F.col("fault").isNull()).select(*BLOCK_COLUMNS).coalesce(tasks)
+        self.survey = self._survey(slices, settings)
+        self._census = self._take_census(settings)
+        self.groups = self._census.groups
+
+    def scan(self, function: Callable[..., Iterator[pa.RecordBatch]], schema: pa.Schema, *args: Any) -> DataFrame:
+        return self._scan(self.survey.window or Window(self.clock, 1, 0), function, schema, *args)
+
+    def leading(self, patterns: DataFrame, order: Order, limit: int) -> list[dict[str, Any]]:
+        return [row.asDict() for row in patterns.orderBy(*_sorted_by(order)).limit(limit).collect()]
+
+    def case_variants(self) -> list[list[str]]:
+        if not self._has_letters:
+            return []
+        return [row.names for row in items.case_variants(self._blocks).orderBy("names").limit(100).collect()]
+
+    def close(self) -> None:
+        self.keeper.close()
+
+    def mine(self, settings: Settings, journal: Journal) -> Mined:
+        window, large = self.survey.window, self._census.large
+        if window is None or not self.survey.transactions:
+            return self._nothing(settings)
+        sizes, firsts, lasts = np.array([(g.rows, g.first, g.last) for g in large], np.int64).reshape(-1, 3).T
+        limits = limits_for(settings, window, sizes, firsts, lasts)
+        rankings = self._rank_items(limits, settings) if large else []
+        if self.groups is None:
+            journal.facts["items_mined"] = len(rankings[0])
+        memory, shards = float(settings.task_memory), 0
+        for _ in range(_PLANNING_ATTEMPTS):
+            job = plan_job(self._census, limits, rankings, self.survey, self._cores, memory, settings)
+            if job.shards == 0:
+                return self._nothing(settings)
+            if job.shards > shards:
+                shards = job.shards
+                found, reports = self._run(dataclasses.replace(job, allowance=settings.max_patterns / shards))
+                if all(report.fits for report in reports):
+                    journal.facts["tasks"] = _describe_tasks(reports)
+                    return self._result(found, reports, job)
+                self.keeper.release(found)
+            # The plan rests on average row lengths, and these rows were longer.
+            memory /= 3
+        raise _too_large(max((report for report in reports if not report.fits), key=lambda r: r.cells), settings)
+
+    def _scan(self, window: Window, function: Any, schema: pa.Schema, *args: Any) -> DataFrame:
+        return map_batches(self._blocks, _scan, from_arrow_schema(schema), window, function, *args)
+
+    def _survey(self, slices: list[Slice], settings: Settings) -> Survey:
+        window = Window.around(slices, settings, self.clock)
+        if window and window.cuts(slices):
+            slices = [Slice(*row) for row in self._scan(window, describe_slices, SLICE_SCHEMA).collect()]
+        if window and slices and settings.skip_idle:
+            window = dataclasses.replace(window, active=self._active_ticks(window, slices))
+        return Survey.of(slices, window)
+
+    def _active_ticks(self, window: Window, slices: list[Slice]) -> np.ndarray:
+        if all(piece.lists_every_pause for piece in slices):
+            stretches = {pair for piece in slices for pair in zip(piece.busy[::2], piece.busy[1::2], strict=True)}
+            return np.unique(np.concatenate([first + np.arange(last - first + 1) for first, last in stretches]))
+        ticks = self._scan(window, distinct_ticks, pa.schema([("ts", pa.int64())])).distinct()
+        active = ticks.limit(_MOST_ACTIVE_TICKS + 1).agg(F.collect_list("ts")).collect()[0][0]
+        if len(active) > _MOST_ACTIVE_TICKS:
+            raise InputError(f"--skip-idle can number {_MOST_ACTIVE_TICKS:,} ticks. Use a coarser --time-unit.")
+        return np.sort(np.array(active, np.int64))
+
+    def _take_census(self, settings: Settings) -> Census:
+        survey = self.survey
+        if survey.window is None or not survey.transactions:
+            return Census([], None if self.group_type is None else 0)
+        if self.group_type is None:
+            return Census([Group(None, survey.transactions, survey.cells, survey.window.start, survey.window.end)])
+        return take_census(self.scan(group_sizes, SIZES_SCHEMA), survey, self._cores, settings)
+
+    def _rank_items(self, limits: np.ndarray, settings: Settings) -> list[Ranking]:
+        runs = self.scan(items.item_runs, items.runs_schema(self.item_type), self._census.keys, limits)
+        lists = items.surviving_items(runs).collect()
+        found: list[tuple[list[Any], list[int]]] = [([], []) for _ in limits]
+        for slot, item, support in lists:
+            found[slot][0].append(item)
+            found[slot][1].append(support)
+        return [
+            Ranking.of(pa.array(names, self.item_type), np.array(supports, np.int64), 1, settings)
+            for names, supports in found
+        ]
+
+    def _run(self, job: Job) -> tuple[DataFrame, list[Report]]:
+        found = self.keeper.keep(mine_shards(partition(self._blocks, job), job))
+        rows = found.where(F.col("report").isNotNull()).select("report").collect()
+        reports = [Report(**json.loads(row.report)) for row in rows]
+        if _count(reports, job) > job.settings.max_patterns or (job.settings.top_k and not _complete(reports)):
+            self.keeper.release(found)
+            raise too_many(job.settings, max(reports, key=lambda report: report.patterns).group)
+        if not _complete(reports) and all(report.fits for report in reports):
+            self.keeper.release(found)
+            return self._run(dataclasses.replace(job, allowance=math.inf))
+        return found, reports
+
+    def _result(self, found: DataFrame, reports: list[Report], job: Job) -> Mined:
+        patterns, settings = found.where(F.col("report").isNull()).drop("report"), job.settings
+        if settings.top_k and job.planned:
+            measures = _sorted_by([("support", True), ("periodicity", False)])
+            order = [
+                *(measures[::-1] if settings.rank_by == "periodicity" else measures),
+                F.size("items"),
+                F.col("items"),
+            ]
+            if job.keys is None:
+                patterns = patterns.orderBy(*order).limit(_count(reports, job))
+            else:
+                place = F.row_number().over(Partitioned.partitionBy("group").orderBy(*order))
+                patterns = patterns.withColumn("place", place).where(F.col("place") <= settings.top_k).drop("place")
+        return Mined(patterns, _count(reports, job))
+
+    def _nothing(self, settings: Settings) -> Mined:
+        job = Job(settings, Window(self.clock, 1, 1), self._census.keys, [], 0)
+        fields = patterns_schema(self._item_sql_type, job).fields
+        nulls = [F.lit(None).cast(field.dataType).alias(field.name) for field in fields]
+        return Mined(self._blocks.sparkSession.range(0).select(*nulls), 0)
+
+
+def _complete(reports: Sequence[Report]) -> bool:
+    return all(report.complete for report in reports)
+
+
+def _count(reports: Sequence[Report], job: Job) -> int:
+    """Under top-k, each shard of a planned group offers its own k best."""
+    totals = [0] * (len(job.planned) + 1)
+    for report in reports:
+        totals[job.slot_of(report.shard)] += report.patterns
+    return totals[-1] + sum(min(total, job.settings.top_k or total) for total in totals[:-1])
+
+
+def _describe_tasks(reports: Sequence[Report]) -> dict[str, float]:
+    seconds = [report.seconds for report in reports] or [0.0]
+    return {
+        "shards": len(reports),
+        "shuffle_bytes": sum(report.received_bytes for report in reports),
+        "largest_shard_bytes": max((report.received_bytes for report in reports), default=0),
+        "mean_seconds": round(sum(seconds) / len(seconds), 4),
+        "slowest_seconds": max(seconds),
+    }
+
+
+def _too_large(report: Report, settings: Settings) -> LimitError:
+    return LimitError(
+        f"A mining task with {report.rows:,} transactions cannot be split further, and needs more than "
+        f"--task-memory ({settings.task_memory / 2**20:,.4g} MB). Raise it along with spark.executor.memoryOverhead, "
+        "mine a shorter --window, or leave out the commonest items with --excluding."
+    )

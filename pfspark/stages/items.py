@@ -1,0 +1,66 @@
+"""Step 2: finds each item's global support, and drops the items that cannot be in any pattern."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from pfspark.kernel.rows import find_runs
+from pfspark.miner.arrays import frozen
+from pfspark.miner.baskets import Baskets, unseen
+from pfspark.miner.groups import rows_by_slot
+
+# What a run of an item must be held against, repeated on each run so that no join is needed.
+_BOUNDS = ("min_support", "longest_gap", "origin", "end")
+
+
+def runs_schema(item_type: pa.DataType) -> pa.Schema:
+    numbers = ("slot", "count", "first", "last", *_BOUNDS)
+    return pa.schema([("item", item_type), *((name, pa.int64()) for name in numbers)])
+
+
+def item_runs(slices: Iterator[Baskets], keys: pa.Array | None, limits: np.ndarray) -> Iterator[pa.RecordBatch]:
+    """Yield each item's runs in each slice: stretches in which no gap rules the item out.
+
+    `limits[slot]` belongs to the group `keys[slot]`.
+    """
+    for baskets in slices:
+        for slot, rows in rows_by_slot(baskets, keys):
+            if slot < 0:
+                continue
+            part = baskets if keys is None else baskets.select(rows)
+            runs = np.empty((len(part.codes), 4), np.int64)
+            arrays = frozen(part.ticks), frozen(part.offsets), frozen(part.codes)
+            runs = runs[: find_runs(*arrays, int(limits[slot]["longest_gap"]), unseen(len(part.vocabulary)), runs)]
+            bounds = (np.full(len(runs), limits[slot][name]) for name in _BOUNDS)
+            numbers = map(pa.array, (np.full(len(runs), slot, np.int64), *runs.T[1:], *bounds))
+            items = part.vocabulary.take(pa.array(runs[:, 0]))
+            yield pa.record_batch([items, *numbers], runs_schema(items.type).names)
+
+
+def surviving_items(runs: DataFrame) -> DataFrame:
+    """Return (slot, item, support) for the items that are frequent and whose runs cover the window.
+
+    No slice is complete, so a gap in one may be filled by another. Runs can only be joined that
+    way and never broken, which makes this exact with no global sort.
+    """
+    items = runs.groupBy("slot", "item", *_BOUNDS).agg(
+        F.sum("count").alias("support"), F.collect_list(F.struct("first", "last")).alias("runs")
+    )
+
+    def extend(reach: Column, run: Column) -> Column:
+        joins = run["first"] - reach <= F.col("longest_gap")
+        return F.when(joins, F.greatest(reach, run["last"])).otherwise(reach)
+
+    reach = F.aggregate(F.sort_array("runs"), F.col("origin"), extend)
+    is_frequent = F.col("support") >= F.col("min_support")
+    return items.where(is_frequent & (F.col("end") - reach <= F.col("longest_gap"))).select("slot", "item", "support")
+
+
+def case_variants(blocks: DataFrame) -> DataFrame:
+    """Return `names`, a row for each set of items that differ only by letter case."""
+    items = blocks.select(F.explode("vocabulary").alias("item"))
+    alike = items.groupBy(F.lower("item")).agg(F.sort_array(F.collect_set("item")).alias("names"))
+    return alike.where(F.size("names") > 1).select("names")

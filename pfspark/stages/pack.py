@@ -1,0 +1,116 @@
+"""Step 1: packs transactions into blocks, so that the source is read once and every pass sees the same data."""
+
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from pfspark.errors import InputError
+from pfspark.miner.arrays import to_numpy, whole
+from pfspark.miner.baskets import Baskets
+from pfspark.miner.blocks import to_block
+from pfspark.miner.items import from_arrow, is_text
+from pfspark.miner.survey import Slice
+from pfspark.stages.arrow import map_batches
+
+BLOCK_COLUMNS = ("data", "vocabulary", "group_keys")
+SLICE_SCHEMA = pa.schema([*((name, pa.int64()) for name in Slice._fields[:-1]), ("busy", pa.list_(pa.int64()))])
+_FACTS_SCHEMA = pa.schema([*SLICE_SCHEMA, ("has_letters", pa.bool_()), ("fault", pa.string())])
+_BLOCK_BYTES = 6 * 2**20
+_ITEM_TYPES = (T.StringType, T.NumericType, T.DateType, T.BooleanType)
+
+
+def block_fields(item_type: T.DataType) -> list[T.StructField]:
+    types = (T.BinaryType(), T.ArrayType(item_type), T.ArrayType(T.StringType()))
+    return [T.StructField(name, kind) for name, kind in zip(BLOCK_COLUMNS, types, strict=True)]
+
+
+def to_blocks(transactions: DataFrame) -> DataFrame:
+    """Turn ([group,] ts, items, [fault]) into blocks: BLOCK_COLUMNS, a `Slice`, `has_letters` and `fault`.
+
+    A row with a `fault` is no block. It stands for `transactions` bad rows of one kind.
+    """
+    from pyspark.sql.pandas.types import from_arrow_schema
+
+    items: Any = transactions.schema["items"].dataType
+    item_type = items.elementType
+    if isinstance(item_type, T.NullType):
+        item_type = T.StringType()
+        transactions = transactions.withColumn("items", F.col("items").cast("array<string>"))
+    if not isinstance(item_type, _ITEM_TYPES):
+        raise InputError(
+            f"The items are of type {item_type.simpleString()}, but must be text, numbers or dates. "
+            "Select one such field, or cast them to string."
+        )
+    columns = [name for name in ("group", "ts", "items", "fault") if name in transactions.columns]
+    schema = T.StructType([*block_fields(item_type), *from_arrow_schema(_FACTS_SCHEMA)])
+    # Spark shares one cache entry between equal plans, which would serve an earlier run's data.
+    return map_batches(transactions.select(*columns), _pack, schema, uuid.uuid4())
+
+
+def _pack(batches: Iterator[pa.RecordBatch], _run: uuid.UUID) -> Iterator[pa.RecordBatch]:
+    held: list[pa.RecordBatch] = []
+    size, faults = 0, dict[str, tuple[int, str]]()
+    for batch in batches:
+        item_type = batch.schema.field("items").type.value_type
+        if "fault" in batch.schema.names and batch["fault"].null_count < batch.num_rows:
+            _tally(batch["fault"].drop_null().to_pylist(), faults)
+            batch = batch.filter(batch["fault"].is_null())
+        if batch.num_rows:
+            held.append(batch)
+            size += batch.nbytes
+        if size >= _BLOCK_BYTES:
+            yield _block(pa.Table.from_batches(held))
+            held, size = [], 0
+    if held:
+        yield _block(pa.Table.from_batches(held))
+    for count, example in faults.values():
+        types = (pa.binary(), pa.list_(item_type), pa.list_(pa.string()))
+        empty = {name: pa.nulls(1, kind) for name, kind in zip(BLOCK_COLUMNS, types, strict=True)}
+        yield _with_facts(empty, {"transactions": count, "fault": example})
+
+
+def _tally(found: list[str], faults: dict[str, tuple[int, str]]) -> None:
+    for fault in found:
+        kind = fault.partition("\t")[0]
+        count, example = faults.get(kind, (0, fault))
+        faults[kind] = count + 1, min(example, fault)
+
+
+def _block(table: pa.Table) -> pa.RecordBatch:
+    baskets = from_arrow(table["ts"], table["items"])
+    order = baskets.time_order()
+    if "group" in table.column_names:
+        keys = whole(table["group"]).dictionary_encode()
+        baskets = baskets._replace(groups=to_numpy(keys.indices), group_keys=keys.dictionary)
+    baskets = baskets.select(order)
+    facts = {
+        **Slice.of(baskets.ticks, baskets.offsets)._asdict(),
+        "has_letters": _has_letters(baskets.vocabulary),
+    }
+    return _with_facts(to_block(baskets), facts)
+
+
+def _has_letters(vocabulary: pa.Array) -> bool:
+    return is_text(vocabulary.type) and not pc.utf8_lower(vocabulary).equals(pc.utf8_upper(vocabulary))
+
+
+def _with_facts(block: dict[str, pa.Array], facts: dict[str, Any]) -> pa.RecordBatch:
+    described = pa.RecordBatch.from_pylist([facts], _FACTS_SCHEMA)
+    return pa.RecordBatch.from_arrays([*block.values(), *described.columns], [*block, *_FACTS_SCHEMA.names])
+
+
+def describe_slices(slices: Iterator[Baskets]) -> Iterator[pa.RecordBatch]:
+    for baskets in slices:
+        yield pa.RecordBatch.from_pylist([Slice.of(baskets.ticks, baskets.offsets)._asdict()], SLICE_SCHEMA)
+
+
+def distinct_ticks(slices: Iterator[Baskets]) -> Iterator[pa.RecordBatch]:
+    for baskets in slices:
+        yield pa.record_batch([pa.array(np.unique(baskets.ticks))], ["ts"])

@@ -1,0 +1,164 @@
+"""The definitions, written out with no pruning. Imports nothing from pfspark."""
+
+import math
+import random
+import statistics
+from fractions import Fraction
+from itertools import combinations, pairwise
+
+
+def gaps_of(times, start, end):
+    return [b - a for a, b in pairwise([start - 1, *sorted(set(times)), end])]
+
+
+def lability(gaps, max_period):
+    debt = worst = 0
+    for gap in gaps:
+        debt = max(0, debt + gap - max_period)
+        worst = max(worst, debt)
+    return worst
+
+
+def judge(gaps, o):
+    """Return whether the gaps pass the model, and the model's added column."""
+    period, model = o.get("max_period", math.inf), o.get("model", "strict")
+    if model == "stable":
+        value = lability(gaps, period)
+        return value <= o["max_lability"], {"lability": value}
+    if model == "partial":
+        value = sum(gap <= period for gap in gaps[1:-1])
+        return value >= o["min_period_support"], {"period_support": value}
+    if model == "ratio":
+        value = Fraction(sum(gap <= period for gap in gaps), len(gaps))
+        return value >= o["min_ratio"], {"periodic_ratio": round(float(value), 9)}
+    return max(gaps) <= period, {}
+
+
+def details_of(times, gaps, start):
+    before = start - 1 + sum(gaps[: gaps.index(max(gaps))])
+    return {
+        "first_seen": min(times),
+        "last_seen": max(times),
+        "min_gap": min(gaps[1:-1], default=None),
+        "mean_gap": significant(statistics.mean(gaps)),
+        "std_gap": significant(statistics.pstdev(gaps)),
+        "longest_gap_start": before,
+        "longest_gap_end": before + max(gaps),
+    }
+
+
+def significant(number):
+    return float(f"{number:.6g}")
+
+
+def brute_force(rows, **o):
+    """Map each pattern, as a sorted tuple, to its columns. `rows` are (tick, items); limits are absolute."""
+    if not rows:
+        return {}
+    start, end = o.get("start", min(t for t, _ in rows)), o.get("end", max(t for t, _ in rows))
+    rows = [(t, set(items) - set(o.get("excluding", ()))) for t, items in rows if start <= t <= end]
+    if o.get("skip_idle"):
+        number = {t: i for i, t in enumerate(sorted({t for t, _ in rows}), 1)}
+        rows, start, end = [(number[t], items) for t, items in rows], 1, len(number)
+    universe = sorted(set().union(*(items for _, items in rows)))
+    passing, gap_lists = {}, {}
+    for size in range(1, len(universe) + 1):
+        for pattern in combinations(universe, size):
+            times = [t for t, items in rows if items.issuperset(pattern)]
+            if len(times) < o.get("min_support", 1):
+                continue
+            gaps = gap_lists[pattern] = gaps_of(times, start, end)
+            passes, added = judge(gaps, o)
+            if passes and Fraction(sum(gaps), len(gaps)) <= o.get("max_mean_gap", math.inf):
+                passing[pattern] = {"support": len(times), "periodicity": max(gaps), **added}
+                if o.get("details") or {"min_gap", "min_mean_gap", "max_mean_gap"} & set(o):
+                    passing[pattern] |= details_of(times, gaps, start)
+    return choose(passing, gap_lists, o)
+
+
+def choose(passing, gap_lists, o):
+    def is_wanted(pattern, row):
+        supersets = [other for name, other in passing.items() if set(name) > set(pattern)] if "patterns" in o else []
+        gaps = gap_lists[pattern]
+        return (
+            not (o.get("patterns") == "maximal" and supersets)
+            and not (o.get("patterns") == "closed" and any(s["support"] == row["support"] for s in supersets))
+            and o.get("min_length", 1) <= len(pattern) <= o.get("max_length", math.inf)
+            and set(pattern) >= set(o.get("containing", ()))
+            and min(gaps[1:-1], default=math.inf) >= o.get("min_gap", 0)
+            and Fraction(sum(gaps), len(gaps)) >= o.get("min_mean_gap", 0)
+        )
+
+    def rank(pattern):
+        measures = [-passing[pattern]["support"], passing[pattern]["periodicity"]]
+        return (*(measures[::-1] if o.get("rank_by") == "periodicity" else measures), len(pattern), pattern)
+
+    wanted = sorted((pattern for pattern, row in passing.items() if is_wanted(pattern, row)), key=rank)
+    return {pattern: passing[pattern] for pattern in wanted[: o.get("top_k")]}
+
+
+def as_dict(rows):
+    """Put result rows, as dicts, in the form that `brute_force` returns. A pattern may come only once."""
+    found = {}
+    for row in map(dict, rows):
+        pattern = tuple(row.pop("items"))
+        assert pattern not in found
+        for name in {"mean_gap", "std_gap"} & set(row):
+            row[name] = significant(row[name])
+        if "periodic_ratio" in row:
+            row["periodic_ratio"] = round(row["periodic_ratio"], 9)
+        found[pattern] = row
+    return found
+
+
+def random_rows(rng: random.Random, size=None):
+    """Return shuffled rows that may share ticks, skip some, and lie far from zero."""
+    size = size or rng.choice([1, 3, 8, 20, 70, 150, 400])
+    shares = [rng.choice([0.05, 0.2, 0.5, 0.9, 1.0]) * rng.choice([1, 1, 0.3]) for _ in range(rng.randint(1, 7))]
+    steps = rng.choice([[1], [0, 1], [0, 0, 0, 1, 2], [1, 1, 1, 2, 5]])
+    tick, rows = rng.choice([0, 0, -50, 1_700_000_000, -(2**63) + 5, 2**63 - 5000]), []
+    for _ in range(size):
+        tick += rng.choice(steps)
+        items = [name for name, share in zip("abcdefg", shares, strict=False) if rng.random() < share]
+        if "b" in items and shares[0] < 0.3:
+            items += ["g", "b"]
+        rows.append((tick, items))
+    rng.shuffle(rows)
+    return rows
+
+
+def boundary_limits(rng: random.Random, rows):
+    """Return thresholds that some pattern meets exactly or misses by one."""
+    everything = list(brute_force(rows).values()) or [{"support": 1, "periodicity": 1}]
+    return {
+        "min_support": max(1, rng.choice(everything)["support"] // rng.choice([1, 1, 3]) + rng.choice([0, 0, 1])),
+        "max_period": max(1, rng.choice(everything)["periodicity"] - rng.choice([0, 0, 1])),
+    }
+
+
+def random_model(rng: random.Random, model):
+    return {
+        "strict": {},
+        "stable": {"model": model, "max_lability": rng.choice([0, 1, 3, 10])},
+        "partial": {"model": model, "min_period_support": rng.choice([1, 2, 5, 20])},
+        "ratio": {"model": model, "min_ratio": Fraction(rng.choice([30, 50, 75, 90, 100]), 100)},
+    }[model]
+
+
+def random_choice(rng: random.Random, model):
+    """Return a random mix of the options that choose among patterns."""
+    containing = rng.sample("abc", rng.randint(1, 2))
+    offers = [
+        {"patterns": rng.choice(["closed"] if model == "ratio" else ["closed", "maximal"])},
+        {"top_k": rng.choice([1, 3, 10]), "rank_by": rng.choice(["support", "periodicity"])},
+        {"min_length": 2},
+        {"max_length": rng.choice([2, 3])},
+        {"containing": containing},
+        {"excluding": ["d"]},
+        {"details": True},
+        rng.choice([{"min_gap": 2}, {"min_mean_gap": 2}, {"max_mean_gap": 4}]),
+    ]
+    chances = [0.6, 0.4, 0.2, 0.2, 0.25, 0.2, 0.3, 0.2]
+    return {
+        k: v for offer, chance in zip(offers, chances, strict=True) if rng.random() < chance for k, v in offer.items()
+    }

@@ -1,0 +1,223 @@
+import contextlib
+import random
+from collections import Counter, defaultdict
+from datetime import date, timedelta
+from decimal import Decimal
+
+import pytest
+from chispa import assert_df_equality
+
+import pfspark
+from pfspark.errors import InputError, LimitError, SettingsError
+from pfspark.stages import planner
+from tests import oracle, papers
+from tests.papers import ALGORITHMS, GROWTH, MODELS, measures
+
+BASKETS = "ts long, items array<string>"
+
+
+@pytest.fixture
+def mine(tmp_path):
+    """Return the summary and the rows, as dicts."""
+
+    def run(frame, **options):
+        with pfspark.mine(frame, work_dir=str(tmp_path / "work"), **options) as result:
+            rows = [row.asDict() for row in result.patterns.collect()]
+            assert result.summary["patterns"] == len(rows)
+            return result.summary, rows
+
+    return run
+
+
+@contextlib.contextmanager
+def setting(spark, key, value):
+    spark.conf.set(key, value)
+    try:
+        yield
+    finally:
+        spark.conf.unset(key)
+
+
+def numbered(spark, baskets, schema=BASKETS):
+    return spark.createDataFrame(list(enumerate(baskets, 1)), schema)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_the_papers_examples(spark, mine, algorithm):
+    _, growth = mine(numbered(spark, GROWTH), min_support=3, max_period=3, algorithm=algorithm)
+    assert measures(growth) == {name: (support, 3) for name, support in papers.GROWTH_PATTERNS.items()}
+    _, rfpid = mine(numbered(spark, papers.RFPID), min_support=5, max_period=4, algorithm=algorithm)
+    assert measures(rfpid) == papers.RFPID_PATTERNS
+
+
+def rich_rows(seed, size=150):
+    rng = random.Random(seed)
+    while len(oracle.brute_force(rows := oracle.random_rows(rng, size), min_support=size // 20)) < 30:
+        pass
+    return rng, rows
+
+
+@pytest.mark.parametrize("partitions", [1, 2, 7])
+def test_neither_partitions_nor_batches_nor_shards_change_the_answer(spark, mine, partitions):
+    _, rows = rich_rows(partitions)
+    limits = {"min_support": 5, "max_period": 25}
+    with setting(spark, "spark.sql.execution.arrow.maxRecordsPerBatch", "3"):
+        frame = spark.createDataFrame(rows, BASKETS).repartition(partitions)
+        summary, found = mine(frame, shards=partitions, **limits)
+    expected = oracle.brute_force(rows, **limits)
+    assert oracle.as_dict(found) == expected != {}
+    # The early drop is exact, although no slice is complete.
+    assert summary["items_mined"] == sum(len(pattern) == 1 for pattern in expected)
+
+
+def test_files_of_uneven_size_that_fill_each_others_gaps(spark, mine, tmp_path):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    ticks = [range(1, 900, 3), [t for t in range(1, 900) if t % 3 != 1 and t != 500], [500]]
+    (tmp_path / "in").mkdir()
+    for name, part in enumerate(ticks):
+        pq.write_table(pa.table({"ts": list(part), "items": [[1, 2]] * len(part)}), tmp_path / "in" / f"{name}.parquet")
+    _, found = mine(spark.read.parquet(str(tmp_path / "in")), min_support="100%", max_period=1)
+    assert oracle.as_dict(found) == {items: {"support": 899, "periodicity": 1} for items in [(1,), (2,), (1, 2)]}
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("seed", range(2))
+def test_each_model_matches_brute_force(spark, mine, model, seed):
+    rng, rows = rich_rows(f"{model}{seed}")
+    expected = {}
+    while len(expected) < 3:
+        options = oracle.boundary_limits(rng, rows) | oracle.random_model(rng, model) | oracle.random_choice(rng, model)
+        expected = oracle.brute_force(rows, **options)
+    assert oracle.as_dict(mine(spark.createDataFrame(rows, BASKETS), shards=3, **options)[1]) == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "small_cells"),
+    [
+        ({}, 100),
+        ({"algorithm": "pfp-growth++", "group_window": "own"}, 10**6),
+        ({"patterns": "closed", "top_k": 4, "group_window": "own", "details": True}, 100),
+        ({"patterns": "maximal", "model": "stable", "max_lability": 4, "containing": ["a"]}, 100),
+    ],
+)
+def test_large_and_small_groups_match_brute_force(spark, mine, monkeypatch, options, small_cells):
+    monkeypatch.setattr(planner, "_SMALL_CELLS", small_cells)
+    rng = random.Random(5)
+    sizes = {None: 900, "x": 700, **{f"g{i}": rng.randint(1, 40) for i in range(40)}}
+    groups = {
+        key: [(rng.randint(1, 60), rng.sample("abcde", rng.randint(0, 5))) for _ in range(n)]
+        for key, n in sizes.items()
+    }
+    frame = spark.createDataFrame(
+        [(key, *row) for key, rows in groups.items() for row in rows], f"store string, {BASKETS}"
+    )
+    summary, found = mine(frame, group_col="store", min_support="25%", max_period=12, **options)
+    by_group = defaultdict(list)
+    for row in found:
+        by_group[row.pop("store")].append(row)
+    window = {} if "group_window" in options else {"start": 1, "end": 60}
+    for key, rows in groups.items():
+        expected = oracle.brute_force(rows, min_support=-(-len(rows) // 4), max_period=12, **window, **options)
+        assert oracle.as_dict(by_group[key]) == expected, key
+    assert summary["groups"] == 42 and by_group[None] and len(found) > 20
+
+
+def test_min_groups_counts_the_groups_in_which_a_pattern_passes(spark, mine):
+    rows = [(store, t, items) for store, items in enumerate([["a", "b"], ["a", "b"], ["a"], ["c"]]) for t in (1, 2)]
+    frame = spark.createDataFrame(rows, f"store int, {BASKETS}")
+    _, found = mine(frame, group_col="store", min_support=2, max_period=1, min_groups="50%")
+    assert measures(found, "groups") == {"a": (3,), "b": (2,), "ab": (2,)}
+
+
+@pytest.mark.parametrize("step", [1, 10_000])
+def test_a_window_and_skip_idle_match_brute_force(spark, mine, step):
+    rng = random.Random(step)
+    rows = [(rng.randint(1, 200) * step, rng.sample("abcd", 3)) for _ in range(120)]
+    limits = {"min_support": 5, "max_period": 6, "skip_idle": True, "end": 180 * step}
+    _, found = mine(spark.createDataFrame(rows, BASKETS), window=100 * step, **limits)
+    assert oracle.as_dict(found) == oracle.brute_force(rows, start=80 * step + 1, **limits) != {}
+
+
+def test_details_are_dates_and_skip_idle_counts_trading_days(spark, mine):
+    days = [date(2024, 1, 1) + timedelta(day) for day in (0, 1, 4, 5, 11)]
+    frame = spark.createDataFrame([(day, "ab"[at == 2]) for at, day in enumerate(days)], "ts date, items string")
+    summary, [found] = mine(frame, min_support=2, max_period="2d", skip_idle=True, details=True)
+    assert (found["periodicity"], found["longest_gap_start"], found["longest_gap_end"]) == (
+        2,
+        days[1],
+        days[3],
+    )
+    assert summary["idle"][0] == {"start": "2024-01-07", "end": "2024-01-11", "ticks": 5}
+    with pytest.raises(SettingsError, match="must be in that unit"):
+        mine(frame, min_support=2, max_period="48h", skip_idle=True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "item"),
+    [("int", 7), ("double", 1.5), ("date", date(2024, 1, 2)), ("decimal(5,2)", Decimal("1.10"))],
+)
+def test_items_keep_their_type(spark, tmp_path, kind, item):
+    frame = numbered(spark, [[item, None, item], [item]], f"ts int, items array<{kind}>")
+    with pfspark.mine(frame, min_support=2, max_period=1, containing=str(item), work_dir=str(tmp_path)) as result:
+        expected = spark.createDataFrame([([item], 2, 1)], f"items array<{kind}>, support long, periodicity long")
+        assert_df_equality(result.patterns, expected)
+
+
+def test_empty_input_and_empty_results_keep_their_columns(spark, mine, tmp_path):
+    with pfspark.mine(numbered(spark, []), min_support=1, max_period=1, work_dir=str(tmp_path)) as result:
+        assert result.patterns.dtypes == [
+            ("items", "array<string>"),
+            ("support", "bigint"),
+            ("periodicity", "bigint"),
+        ]
+        assert result.patterns.count() == 0
+    summary, found = mine(numbered(spark, GROWTH), min_support=3, max_period=2)
+    assert found == [] and "the nearest that would not is 3" in summary["why_empty"][1]
+
+
+def test_bad_rows_stop_the_run_or_are_counted(spark, mine):
+    frame = spark.createDataFrame(
+        [(1.0, ["a"]), (None, ["a"]), (2.5, ["a"]), (2.0, ["a", "A"])], "ts double, items array<string>"
+    )
+    with pytest.raises(InputError, match="(?s)2.5.*--bad-rows skip"):
+        mine(frame, min_support=2, max_period=1)
+    summary, found = mine(frame, min_support=2, max_period=1, bad_rows="skip")
+    assert (summary["counts"]["skipped_rows"], measures(found)) == (2, {"a": (2, 1)})
+    assert summary["case_variants"] == [["A", "a"]]
+
+
+def test_max_patterns_is_of_all_tasks_and_names_the_group(spark, mine):
+    limits = {"min_support": 3, "max_period": 3, "shards": 5}
+    assert len(mine(numbered(spark, GROWTH), max_patterns=9, **limits)[1]) == 9
+    with pytest.raises(LimitError, match="more than 8 patterns"):
+        mine(numbered(spark, GROWTH), max_patterns=8, **limits)
+    frame = spark.createDataFrame(
+        [("calm", 1, [1]), ("wild", 1, list(range(60)))], "store string, ts int, items array<int>"
+    )
+    with pytest.raises(LimitError, match="wild"):
+        mine(frame, min_support=1, max_period=1, group_col="store")
+
+
+def test_task_memory_makes_more_shards_and_refuses_only_what_cannot_be_split(spark, mine):
+    frame = spark.range(30_000).selectExpr("id ts", "array(id % 7, 10 + id % 11, 30 + id % 13) items")
+    summary, found = mine(frame, min_support=300, max_period=100, task_memory="600KB")
+    assert summary["tasks"]["shards"] > 4
+    assert Counter(row["periodicity"] for row in found) == {7: 7, 11: 11, 13: 13, 77: 77, 91: 91}
+    with pytest.raises(LimitError, match="cannot be split.*--task-memory"):
+        mine(frame.selectExpr("ts", "array(1) items"), min_support=300, max_period=100, task_memory="600KB")
+
+
+def test_the_session_is_left_as_it_was_found_and_a_result_outlives_its_source(spark, tmp_path):
+    source, work = str(tmp_path / "in"), tmp_path / "work"
+    numbered(spark, GROWTH).write.parquet(source)
+    frame, before = spark.read.parquet(source), spark.sql("SET").collect()
+    with pfspark.mine(frame, min_support=3, max_period=3, work_dir=str(work)) as result:
+        for file in (tmp_path / "in").glob("*.parquet"):
+            file.unlink()
+        assert result.patterns.count() == 9
+    assert spark.sql("SET").collect() == before and not frame.is_cached
+    assert not list(work.glob("*"))
+    if hasattr(spark, "_jsparkSession"):
+        assert spark._jsparkSession.sharedState().cacheManager().isEmpty()

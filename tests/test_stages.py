@@ -1,0 +1,63 @@
+"""The mining stages, one at a time, on a few literal rows."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from chispa import assert_df_equality
+from pyspark.sql import functions as F
+
+from pfspark.kernel.records import SHARED
+from pfspark.miner.plan import plan_shards
+from pfspark.miner.ranking import Ranking
+from pfspark.settings import Settings
+from pfspark.stages.items import surviving_items
+from pfspark.stages.pack import to_blocks
+from pfspark.stages.partition import partition_keys
+
+
+def test_a_block_describes_its_slice(spark):
+    rows = [(7, ["b", " a", "a"]), (1, ["a"]), (2, None)]
+    blocks = to_blocks(spark.createDataFrame(rows, "ts long, items array<string>").coalesce(1))
+    expected = [(["b", "a"], 3, 3, 1, [1, 2, 7, 7])]
+    schema = "vocabulary array<string>, transactions long, cells long, singles long, busy array<long>"
+    assert_df_equality(
+        blocks.select("vocabulary", "transactions", "cells", "singles", "busy"),
+        spark.createDataFrame(expected, schema),
+    )
+
+
+def test_an_item_survives_when_its_runs_cover_the_window(spark):
+    runs = {
+        "joined": [(3, 1, 4), (3, 7, 10)],
+        "filled by another slice": [(2, 1, 3), (2, 9, 10), (1, 6, 6)],
+        "nested": [(4, 1, 10), (1, 2, 2)],
+        "broken": [(3, 1, 3), (3, 7, 10)],
+        "late start": [(6, 4, 10)],
+        "early end": [(6, 1, 6)],
+        "rare": [(3, 3, 9)],
+    }
+    frame = spark.createDataFrame(
+        [(item, 0, *run, 4, 3, 0, 10) for item, found in runs.items() for run in found],
+        ["item", "slot", "count", "first", "last", "min_support", "longest_gap", "origin", "end"],
+    )
+    expected = [(0, "joined", 6), (0, "filled by another slice", 5), (0, "nested", 5)]
+    expected = spark.createDataFrame(expected, "slot long, item string, support long")
+    assert_df_equality(surviving_items(frame), expected, ignore_row_order=True)
+
+
+def test_each_shard_gets_a_partition_of_its_own(spark):
+    keys = [(size, shard, int(key)) for size in (1, 2, 7, 512) for shard, key in enumerate(partition_keys(size))]
+    frame = spark.createDataFrame(keys, "size int, shard int, key int")
+    assert_df_equality(frame.select(F.pmod(F.hash("key"), "size").alias("shard")), frame.select("shard"))
+
+
+def ranking_of(supports):
+    return Ranking.of(pa.array(range(len(supports))), np.array(supports), 1, Settings())
+
+
+def test_sparse_suffixes_are_dealt_evenly_and_dense_ones_are_shared():
+    sparse = ranking_of([20_000 // (10 + rank) for rank in range(500)])
+    plan = plan_shards(sparse, 100_000, 30, 8, Settings())
+    loads = np.bincount(plan.owners, sparse.supports)
+    assert plan.shards == 8 and loads.max() / loads.mean() == pytest.approx(1, abs=0.05)
+    assert set(plan_shards(ranking_of([900] * 30), 1000, 500, 8, Settings()).owners) == {SHARED}
