@@ -27,9 +27,7 @@ def codec_of(encoding: str) -> str:
         "".encode(encoding)
         return codecs.lookup(encoding).name
     except LookupError:
-        raise SettingsError(
-            f"--encoding cannot be {encoding!r}. Give a name such as UTF-8 or windows-1252."
-        ) from None
+        raise SettingsError(f"--encoding cannot be {encoding!r}. Give a name such as UTF-8 or windows-1252.") from None
 
 
 def undecodable(error: UnicodeError) -> str:

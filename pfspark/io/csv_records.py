@@ -124,9 +124,7 @@ def parse(batches: Iterator[pa.RecordBatch], request: Request) -> Iterator[pa.Re
         try:
             yield from _rows(_chunks((run[1] for run in runs), request.codec), path, start == 0, request)
         except UnicodeError as error:
-            yield _faults(
-                "!files with undecodable bytes", [undecodable(error)], ENCODING_REMEDY, path, request
-            )
+            yield _faults("!files with undecodable bytes", [undecodable(error)], ENCODING_REMEDY, path, request)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             yield _faults("!damaged files", [str(error)], "Fetch them again.", path, request)
         except InputError as error:
@@ -152,9 +150,7 @@ def _chunks(contents: Iterable[bytes], codec: str) -> Iterator[list[str]]:
             yield lines
 
 
-def _rows(
-    chunks: Iterator[list[str]], path: str, has_header: bool, request: Request
-) -> Iterator[pa.RecordBatch]:
+def _rows(chunks: Iterator[list[str]], path: str, has_header: bool, request: Request) -> Iterator[pa.RecordBatch]:
     layout = request.layout
     if has_header or layout is None:
         lines: list[str] = []
@@ -176,9 +172,7 @@ def _rows(
             columns = [tidy(pa.array(texts, pa.string())) for texts in values]
             yield _batch(columns, pa.nulls(len(good), pa.string()), path, request)
         if bad:
-            yield _faults(
-                "malformed rows", [repr(line.rstrip("\n")[:200]) for line in bad], remedy, path, request
-            )
+            yield _faults("malformed rows", [repr(line.rstrip("\n")[:200]) for line in bad], remedy, path, request)
 
 
 def _faults(kind: str, examples: list[str], remedy: str, path: str, request: Request) -> pa.RecordBatch:

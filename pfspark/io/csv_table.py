@@ -53,9 +53,7 @@ def _request(head: Head, settings: Settings) -> Request:
     wanted = wanted_columns(settings)
     names = head.layout.names
     present = [*names, *(name for name in folder_columns(head.path) if not places_of(name, names))]
-    columns: dict[str, str | None] = {
-        present[place_of(name, present, flag)]: flag for name, flag in wanted.items()
-    }
+    columns: dict[str, str | None] = {present[place_of(name, present, flag)]: flag for name, flag in wanted.items()}
     if settings.where:
         # The others stay, though empty, so that an error in the condition can list them.
         condition = settings.where.lower().replace("``", "`")

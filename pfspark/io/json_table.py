@@ -17,7 +17,7 @@ from pfspark.io.scans import file_name, no_rows, spark_paths, try_setting
 from pfspark.io.sources import Source
 from pfspark.settings import Settings
 from pfspark.stages.arrow import map_batches
-from pfspark.stages.bad_rows import fault
+from pfspark.stages.bad_rows import fault, no_fault
 from pfspark.stages.column_names import FAULT, FILE, fold, quoted, wanted_columns
 
 _BROKEN = "_pfspark_broken"
@@ -33,9 +33,7 @@ def read_json(spark: SparkSession, source: Source, settings: Settings) -> DataFr
             first_line, line_end, _ = (
                 text_head(source, file.path, settings).lstrip().replace("\r", "\n").partition("\n")
             )
-        by_shape[
-            first_line.startswith("[") and bool(line_end) and not first_line.rstrip().endswith("]")
-        ].append(file)
+        by_shape[first_line.startswith("[") and bool(line_end) and not first_line.rstrip().endswith("]")].append(file)
 
     parts = []
     for is_array, files in by_shape.items():
@@ -43,9 +41,9 @@ def read_json(spark: SparkSession, source: Source, settings: Settings) -> DataFr
         fields = [field for field in reader.json(paths).schema if field.name != _BROKEN]
         scan = reader.schema(StructType([*fields, StructField(_BROKEN, StringType())])).json(paths)
         if fields:
-            parts.append(
-                scan.select(*_merged(fields), _fault(is_array).alias(FAULT), file_name().alias(FILE))
-            )
+            faults = F.coalesce(_fault(is_array), _list_among_items(fields, settings))
+            rows = scan.select(*_merged(fields), faults.alias(FAULT), file_name().alias(FILE))
+            parts.append(rows if is_array else rows.union(_crowded_lines(spark, paths, rows.schema)))
         elif any(text_head(source, file.path, settings).strip("[] \t\r\n") for file in files):
             raise InputError(
                 f"{files[0].path} holds no readable JSON records. Write one object on each line, or one "
@@ -53,7 +51,7 @@ def read_json(spark: SparkSession, source: Source, settings: Settings) -> DataFr
             )
     if not parts:
         return no_rows(spark, settings)
-    if len({str(part.schema) for part in parts}) > 1:
+    if len({tuple(part.dtypes) for part in parts}) > 1:
         raise InputError("The input mixes JSON arrays and JSON Lines of different fields. Give one kind.")
     return _with_tidy_keys(reduce(lambda a, b: a.union(b), parts), settings)
 
@@ -80,20 +78,37 @@ def _merged(fields: list[StructField]) -> list[Column]:
 def _fault(is_array: bool) -> Column:
     text, file = F.col(_BROKEN), file_name()
     # A broken array loses all its records at once.
-    kind, shape = (
-        ("!malformed files", "one array of objects") if is_array else ("malformed rows", "one object a line")
-    )
-    return F.when(text.contains("\ufffd"), fault("!undecodable rows", text, ENCODING_REMEDY, file)).when(
+    kind, shape = ("!malformed files", "one array of objects") if is_array else ("malformed rows", "one object a line")
+    return F.when(text.rlike("\ufffd"), fault("!undecodable rows", text, ENCODING_REMEDY, file)).when(
         text.isNotNull(), fault(kind, text, f"Mend the JSON: it must be {shape}.", file)
     )
+
+
+def _list_among_items(fields: list[StructField], settings: Settings) -> Column:
+    """Where a key holds both arrays and single values, Spark passes the arrays on as text."""
+    for field in fields:
+        if fold(field.name) == fold(settings.item_col) and field.dataType == StringType():
+            item = F.col(quoted(field.name))
+            is_list = item.startswith("[") & F.json_array_length(item).isNotNull()
+            remedy = f"Make {field.name} an array in every record, or in none."
+            return F.when(is_list, fault("arrays among single items", item, remedy, file_name()))
+    return no_fault()
+
+
+def _crowded_lines(spark: SparkSession, paths: list[str], schema: StructType) -> DataFrame:
+    """Return a bad row for each line with a second record, which Spark drops without a word."""
+    line = F.col("value")
+    values = F.json_array_length(F.concat(F.lit("["), line, F.lit("]")))
+    is_crowded = F.get_json_object(line, "$").isNotNull() & ~values.eqNullSafe(1)
+    lines = spark.read.text(paths).where(F.when(line.rlike("[}\\]][ \t,\ufeff]*[{\\[]"), is_crowded))
+    found = fault("!lines with several records", line, "Put each record on a line of its own.", file_name())
+    return lines.select(*(found if f.name == FAULT else F.lit(None).cast(f.dataType) for f in schema))
 
 
 def _with_tidy_keys(rows: DataFrame, settings: Settings) -> DataFrame:
     """Trim and normalise text basket ids and group keys, as in CSV."""
     keys = {fold(name) for name in (*settings.basket_col, *settings.group_col)}
-    names = [
-        field.name for field in rows.schema if fold(field.name) in keys and field.dataType == StringType()
-    ]
+    names = [field.name for field in rows.schema if fold(field.name) in keys and field.dataType == StringType()]
     if not names:
         return rows
     if not settings.where:

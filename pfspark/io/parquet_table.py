@@ -35,11 +35,7 @@ def read_parquet(spark: SparkSession, source: Source) -> DataFrame:
         else:
             since = F.expr("INTERVAL '0.000001' SECOND") * micros
             times[name] = F.expr("TIMESTAMP_NTZ'1970-01-01 00:00:00'") + since
-    return (
-        rows.select(*(times.get(name, F.col(quoted(name))).alias(name) for name in rows.columns))
-        if times
-        else rows
-    )
+    return rows.select(*(times.get(name, F.col(quoted(name))).alias(name) for name in rows.columns)) if times else rows
 
 
 def _nanosecond_columns(spark: SparkSession, source: Source) -> dict[str, bool]:
@@ -49,9 +45,7 @@ def _nanosecond_columns(spark: SparkSession, source: Source) -> dict[str, bool]:
     found = _nanoseconds(parquet_schema(source.files[0].path))
     for file in source.files[1:]:
         if _nanoseconds(parquet_schema(file.path)) != found:
-            raise InputError(
-                f"{source.files[0].path} and {file.path} store their times differently. {_REWRITE}"
-            )
+            raise InputError(f"{source.files[0].path} and {file.path} store their times differently. {_REWRITE}")
     return found
 
 
@@ -72,10 +66,6 @@ def _remote_nanoseconds(spark: SparkSession, source: Source) -> dict[str, bool]:
 
 
 def _nanoseconds(schema: Any) -> dict[str, bool]:
-    stamps = (
-        column for column in schema if column.logical_type.type == "TIMESTAMP" and column.path == column.name
-    )
+    stamps = (column for column in schema if column.logical_type.type == "TIMESTAMP" and column.path == column.name)
     kinds = {column.name: json.loads(column.logical_type.to_json()) for column in stamps}
-    return {
-        name: kind["isAdjustedToUTC"] for name, kind in kinds.items() if kind["timeUnit"] == "nanoseconds"
-    }
+    return {name: kind["isAdjustedToUTC"] for name, kind in kinds.items() if kind["timeUnit"] == "nanoseconds"}

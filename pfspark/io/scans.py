@@ -13,7 +13,7 @@ from pyspark.sql.types import StringType, StructField, StructType
 from pfspark.io.sources import Source
 from pfspark.io.storage import File
 from pfspark.settings import Settings
-from pfspark.stages.column_names import FILE, wanted_columns
+from pfspark.stages.column_names import BLANK, FILE, wanted_columns
 
 
 def spark_paths(source: Source, files: Iterable[File]) -> list[str]:
@@ -39,7 +39,7 @@ def text_columns(names: Iterable[str]) -> StructType:
 
 def no_rows(spark: SparkSession, settings: Settings) -> DataFrame:
     """Stand in for an input so empty that it names no columns."""
-    return spark.range(0).select(*(F.lit("").alias(name) for name in wanted_columns(settings)))
+    return spark.range(0).select(*(F.lit("").alias(name) for name in (*wanted_columns(settings), BLANK)))
 
 
 def load_files(spark: SparkSession, source: Source) -> DataFrame:

@@ -12,9 +12,7 @@ def fault(kind: str, value: Column | None, remedy: str, file: Column | None = No
     if value is None:
         example = F.lit("an empty value")
     else:
-        example = F.concat(
-            F.lit("'"), F.substring(F.coalesce(value.cast("string"), F.lit("")), 1, 200), F.lit("'")
-        )
+        example = F.concat(F.lit("'"), F.substring(F.coalesce(value.cast("string"), F.lit("")), 1, 200), F.lit("'"))
     if file is not None:
         example = F.concat_ws(", ", file, example)
     return F.concat(F.lit(f"{kind}\t"), F.translate(example, "\t\r\n", "   "), F.lit(f"\t{remedy}"))

@@ -12,6 +12,8 @@ from pfspark.settings import Settings
 FAULT, FILE = "_pfspark_fault", "_pfspark_file"
 # A text column's metadata may hold some of its values under this key, which saves a job.
 SAMPLE = "pfspark.sample"
+# This column marks an input so empty that it names no columns of its own.
+BLANK = "_pfspark_blank"
 
 
 def fold(name: str) -> str:

@@ -36,7 +36,7 @@ def keep_matching(rows: DataFrame, condition: str) -> DataFrame:
     present = rows.columns
     try:
         # Spark Connect analyses a plan only when asked for its schema.
-        rows.where(F.expr(sql)).schema  # noqa: B018
+        rows.where(F.expr(sql)).select(F.lit(1)).schema  # noqa: B018
     except AnalysisException as error:
         cause = re.split(r"\n|; line| SQLSTATE| Did you mean", str(error).strip())[0]
         raise SettingsError(
@@ -52,7 +52,10 @@ def keep_matching(rows: DataFrame, condition: str) -> DataFrame:
 
 
 def _unless_number(name: str, file: Column | None) -> Column:
-    remedy = f"--where takes {name} as a number. Mend the value, or compare with 'quoted' text."
+    remedy = (
+        f"--where takes {name} as a number, written like 1234.5. Mend the values, convert them as in "
+        f"replace({name}, ',', '.') > 2, or compare with 'quoted' text."
+    )
     unreadable = F.expr(f"trim({name}) != '' AND {_as_number(name)} IS NULL")
     return F.when(unreadable, fault("unreadable numbers", F.expr(name), remedy, file))
 

@@ -13,7 +13,7 @@ from pfspark.progress import Journal
 from pfspark.settings import Settings
 from pfspark.stages import times
 from pfspark.stages.bad_rows import fault
-from pfspark.stages.column_names import FAULT, FILE, place_of, wanted_columns
+from pfspark.stages.column_names import BLANK, FAULT, FILE, place_of, wanted_columns
 from pfspark.stages.conditions import keep_matching
 from pfspark.stages.groups import group_type_of, key_of
 
@@ -46,7 +46,7 @@ def to_events(rows: DataFrame, settings: Settings, journal: Journal) -> Events:
     group_names, group_fields = chosen(settings.group_col)
     group_type = group_type_of(group_fields) if group_fields else None
     item = _item(F.col(f"c{places[settings.item_col]}"), fields[places[settings.item_col]])
-    kept = keep_matching(rows, settings.where) if settings.where else rows
+    kept = keep_matching(rows, settings.where) if settings.where and BLANK not in present else rows
 
     time, kind = times.time_value(time_names, [field.dataType for field in time_fields], settings.time_zone)
     # Rows that `where` drops still tell how the column is spelled.

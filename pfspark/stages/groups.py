@@ -11,6 +11,8 @@ from pfspark.stages.column_names import fold, quoted
 
 OUTPUT_COLUMNS = frozenset(
     {"items", "support", "periodicity", "antecedent", "consequent", "confidence", "lift"}
+    | {"lability", "period_support", "periodic_ratio", "min_gap", "mean_gap", "std_gap", "first_seen"}
+    | {"longest_gap_start", "longest_gap_end"}
     | {"last_seen", "due_by", "window_start", "window_end", "time_unit"}
 )
 # Spelled out, because the defaults drop microseconds and nulls, and follow the session.

@@ -36,9 +36,7 @@ def from_wall_clock(micros: Column, zone: str) -> Column:
 
 
 def wall_clock(instant: Column, zone: str) -> Column:
-    return (
-        instant if zone == "UTC" else F.unix_micros(F.from_utc_timestamp(F.timestamp_micros(instant), zone))
-    )
+    return instant if zone == "UTC" else F.unix_micros(F.from_utc_timestamp(F.timestamp_micros(instant), zone))
 
 
 def from_date(name: str, zone: str) -> Column:
@@ -62,9 +60,7 @@ def with_text_read(frame: DataFrame, spellings: Sequence[Spelling], zone: str, i
     text = F.col("time")
     listed = F.when(text.rlike(_ISO) if iso else F.lit(False), F.lit(None))
     for spelling in spellings:
-        listed = listed.when(
-            text.rlike(spelling.regex), F.regexp_replace(text, spelling.regex, spelling.template)
-        )
+        listed = listed.when(text.rlike(spelling.regex), F.regexp_replace(text, spelling.regex, spelling.template))
     frame = frame.select("*", F.split(listed.otherwise(""), "[|]").alias("parts"))
     part = {name: f"get(parts, {place})" for place, name in enumerate(PARTS)}
     stamp = f"IF(parts IS NULL, concat(time, 'Z'), {_ISO_FROM_PARTS.format(months=_MONTHS, **part)})"

@@ -101,14 +101,10 @@ def _from_pattern(pattern: str) -> Spelling:
         elif token.isascii() and token.isalpha() and token != "T":
             parts.append("unknown")
         else:
-            body += {"[": "(?:", "]": ")?", " ": f"{_SPACE}+"}.get(token) or re.escape(
-                token.strip("'") or "'"
-            )
+            body += {"[": "(?:", "]": ")?", " ": f"{_SPACE}+"}.get(token) or re.escape(token.strip("'") or "'")
     halved = "half" in parts or not any(token[0] == "h" for token in tokens)
     balanced = re.fullmatch(r"[^][]*(\[[^][]*(\[[^][]*\][^][]*)*\][^][]*)*", pattern)
-    if not (halved and balanced and {"year", "month"} <= set(parts) <= set(PARTS)) or len(set(parts)) < len(
-        parts
-    ):
+    if not (halved and balanced and {"year", "month"} <= set(parts) <= set(PARTS)) or len(set(parts)) < len(parts):
         raise SettingsError(
             f"--time-format cannot be {pattern!r}. Give a pattern such as 'dd/MM/yyyy HH:mm:ss', where MM is "
             f"the month, mm the minute and hh needs a for AM or PM, or one of "

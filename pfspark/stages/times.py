@@ -58,9 +58,7 @@ def time_value(names: Sequence[str], kinds: Sequence[T.DataType], zone: str) -> 
     return (F.concat(texts[0], F.lit(" "), texts[1]) if texts[1:] else texts[0]), T.StringType()
 
 
-def settle(
-    times: DataFrame, kind: T.DataType, fields: Sequence[T.StructField], settings: Settings
-) -> Reading:
+def settle(times: DataFrame, kind: T.DataType, fields: Sequence[T.StructField], settings: Settings) -> Reading:
     """Decide how to read the column `time`, of type `kind`, which was made from `fields`."""
     name, given, unit = ",".join(field.name for field in fields), settings.time_format, settings.time_unit
     if given and given.strip().lower() in (TICKS, DAY_FIRST, MONTH_FIRST, *EPOCHS):
@@ -107,9 +105,7 @@ def with_ticks(frame: DataFrame, reading: Reading, file: Column | None) -> tuple
     remedy = "Mend them, or say how they are written with --time-format"
     if reading.clock.unit is None:
         frame = frame.select("*", _whole_number(reading.kind).alias("ts"))
-        remedy = (
-            "Times that are plain numbers must be whole. For Unix times, add --time-format epoch-seconds."
-        )
+        remedy = "Times that are plain numbers must be whole. For Unix times, add --time-format epoch-seconds."
     else:
         frame = _with_instant(frame, reading)
         instant = F.col("instant")
@@ -119,9 +115,7 @@ def with_ticks(frame: DataFrame, reading: Reading, file: Column | None) -> tuple
 
     time = F.col("time")
     absent = time.isNull() | (time == "") if isinstance(reading.kind, T.StringType) else time.isNull()
-    faults = F.when(
-        absent, fault("missing times", None, "Fill them in, or leave them out with --where.", file)
-    )
+    faults = F.when(absent, fault("missing times", None, "Fill them in, or leave them out with --where.", file))
     if reading.clock.unit is not None or not isinstance(reading.kind, T.IntegralType):
         faults = faults.when(F.col("ts").isNull(), fault("unreadable times", time, remedy, file))
     if reading.dates_only and _is_spelled(reading):
@@ -155,18 +149,14 @@ def _whole_number(kind: T.DataType) -> Column:
     if isinstance(kind, T.IntegralType):
         return F.col("time").cast("long")
     if isinstance(kind, T.StringType):
-        return F.when(
-            F.col("time").rlike(INTEGER), F.expr("try_cast(substring_index(time, '.', 1) AS BIGINT)")
-        )
+        return F.when(F.col("time").rlike(INTEGER), F.expr("try_cast(substring_index(time, '.', 1) AS BIGINT)"))
     return F.expr("CASE WHEN try_cast(time AS BIGINT) = time THEN try_cast(time AS BIGINT) END")
 
 
 def _text(kind: T.DataType) -> Column:
     text = F.col("time").cast("string")
     # A double would be written 2.0240131E7.
-    return (
-        F.coalesce(_whole_number(kind).cast("string"), text) if isinstance(kind, T.FractionalType) else text
-    )
+    return F.coalesce(_whole_number(kind).cast("string"), text) if isinstance(kind, T.FractionalType) else text
 
 
 def _sample(fields: Sequence[T.StructField]) -> list[str]:

@@ -55,18 +55,14 @@ def _further_than(limit: int, earlier: Column, later: Column) -> Column:
     return F.coalesce(F.try_subtract(later, earlier) > limit, F.lit(True))
 
 
-def _baskets(
-    events: DataFrame, keys: list[str], items: Column, settings: Settings, clock: Clock
-) -> DataFrame:
+def _baskets(events: DataFrame, keys: list[str], items: Column, settings: Settings, clock: Clock) -> DataFrame:
     baskets = events.groupBy(*keys, "basket")
     allowed = settings.max_basket_span
     if allowed is None and clock.unit is None:
         return baskets.agg(F.min("ts").alias("ts"), items)
     allowed = Duration(DAY) if allowed is None else allowed
     place, limit = _measure(allowed, "max_basket_span", clock)
-    found = baskets.agg(
-        F.min("ts").alias("ts"), items, F.min(place).alias("first"), F.max(place).alias("last")
-    )
+    found = baskets.agg(F.min("ts").alias("ts"), items, F.min(place).alias("first"), F.max(place).alias("last"))
     first, last = F.col("first"), F.col("last")
     if place == "instant" and limit and limit % DAY == 0:
         # A calendar day is one day long, also when the clocks change.
@@ -101,6 +97,4 @@ def _chained(pieces: DataFrame, keys: list[str], items: Column, gap: int) -> Dat
     so_far = in_order.rangeBetween(Window.unboundedPreceding, Window.currentRow)
     pieces = pieces.withColumn("opening", F.when(opens, F.col("first")))
     sessions = pieces.withColumn("session", F.max("opening").over(so_far)).groupBy(*keys, "session")
-    return sessions.agg(
-        F.min("first").alias("first"), F.max("last").alias("last"), F.min("ts").alias("ts"), items
-    )
+    return sessions.agg(F.min("first").alias("first"), F.max("last").alias("last"), F.min("ts").alias("ts"), items)
