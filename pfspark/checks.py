@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from pfspark.errors import SettingsError
+from pfspark.errors import OPTIONS, SettingsError
 from pfspark.option import flag
-from pfspark.settings import Settings
+from pfspark.settings import OPTIONS, Settings
 
 if TYPE_CHECKING:
     from pfspark.kernel.models.model import Model
 
 GAP_FILTERS = ("min_gap", "min_mean_gap", "max_mean_gap")
-_MODEL_LIMITS = ("max_lability", "min_period_support", "min_ratio")
 _SPARK_ONLY = (
     "basket_col", "session_gap", "max_basket_span", "group_col", "where", "time_unit", "time_format", "time_zone",
 )  # fmt: skip
@@ -82,7 +81,7 @@ def _check_thresholds(settings: Settings) -> None:
     needs_support = not settings.top_k and settings.max_mean_gap is None
     # The models are compiled code, which an error in a plain run should not wait for.
     model = model_of(settings) if is_set(settings, "model") else None
-    for name in _MODEL_LIMITS:
+    for name in (name for name, option in OPTIONS.items() if option.section == "model limits"):
         _refuse(
             is_set(settings, name) and (model is None or name != model.option),
             f"{flag(name)} does not apply to --model {settings.model}. Choose the model that has it.",

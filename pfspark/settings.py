@@ -17,6 +17,7 @@ from pfspark.option import Option, declare, flag, names, one_of, paths, several,
 from pfspark.quantities import Duration, Share
 
 limit = declare("thresholds")
+model_limit = declare("model limits")
 choice = declare("which patterns")
 column = declare("columns")
 time = declare("time")
@@ -27,7 +28,7 @@ running = declare("running")
 sliding = declare("update")
 asking = declare("explain")
 # The sections that Python takes. The others are about files, which Python callers handle themselves.
-PYTHON_SECTIONS = ("thresholds", "which patterns", "columns", "time", "tuning")
+PYTHON_SECTIONS = ("thresholds", "model limits", "which patterns", "columns", "time", "tuning")
 
 _gap = partial(q.ticks_or_duration, least=0)
 
@@ -65,18 +66,19 @@ class Settings:
         q.period, "TICKS|N%|7d", "longest gap that counts as on time")
     model: str = limit(
         _lower, "NAME", "how late gaps are judged: strict, stable, partial or ratio", "strict")
-    max_lability: int | Duration | None = limit(
-        _gap, "TICKS|3d", "stable: most lateness that may build up")
-    min_period_support: int | Share | None = limit(
-        q.count_or_share, "N|N%", "partial: fewest on-time gaps between occurrences")
-    min_ratio: Share | None = limit(
-        q.share, "N%", "ratio: smallest share of gaps that are on time")
     min_gap: int | Duration | None = limit(
         _gap, "TICKS|2d", "shortest gap allowed between two occurrences")
     min_mean_gap: Decimal | Duration | None = limit(
         q.mean_gap, "TICKS|2d", "smallest mean gap")
     max_mean_gap: Decimal | Duration | None = limit(
         q.mean_gap, "TICKS|2d", "largest mean gap; can stand in for --min-support")
+
+    max_lability: int | Duration | None = model_limit(
+        _gap, "TICKS|3d", "stable: most lateness that may build up")
+    min_period_support: int | Share | None = model_limit(
+        q.count_or_share, "N|N%", "partial: fewest on-time gaps between occurrences")
+    min_ratio: Share | None = model_limit(
+        q.share, "N%", "ratio: smallest share of gaps that are on time")
 
     patterns: str = choice(
         one_of("all", "closed", "maximal"), "KIND", "all, closed or maximal", "all")
@@ -196,6 +198,13 @@ class Settings:
 
 
 OPTIONS: dict[str, Option] = {field.name: field.metadata["option"] for field in dataclasses.fields(Settings)}
+
+
+def shown_default(name: str) -> str:
+    default = getattr(Settings, name)
+    if OPTIONS[name].parse is q.size:
+        return f"{default // 2**20}MB"
+    return ",".join(default) if isinstance(default, tuple) else str(default or "")
 
 
 def _plain(value: object) -> object:

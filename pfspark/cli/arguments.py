@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from pfspark.errors import SettingsError
 from pfspark.option import Option, flag, switch
-from pfspark.settings import OPTIONS, Settings
+from pfspark.settings import OPTIONS, shown_default
 
 
 class Command(NamedTuple):
@@ -32,15 +32,13 @@ class _Help(argparse.HelpFormatter):
 
 
 def _add(group: Any, name: str, option: Option) -> None:
-    default = getattr(Settings, name)
     if option.parse is switch:
         group.add_argument(flag(name), action="store_true", default=None, help=option.help)
         group.add_argument(
             f"--no-{flag(name)[2:]}", action="store_false", dest=name, default=None, help=argparse.SUPPRESS
         )
         return
-    shown = ",".join(default) if isinstance(default, tuple) else default
-    shown = f"{default // 2**20}MB" if option.metavar == "SIZE" else shown
+    shown = shown_default(name)
     text = option.help + (f" (default: {shown})" if shown else "")
     action = "append" if option.repeatable else "store"
     group.add_argument(flag(name), action=action, metavar=option.metavar, help=text.replace("%", "%%"))

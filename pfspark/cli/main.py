@@ -29,7 +29,7 @@ COMMANDS = {
     "explain": Command(
         "Show one itemset's occurrences and gaps, and the thresholds that would admit it.",
         "INPUT... --items A,B [options]",
-        ("explain", "thresholds", *_READING, "summary", "overwrite"),
+        ("explain", "thresholds", "model limits", *_READING, "summary", "overwrite"),
     ),
     "update": Command(
         "Add new data to a sliding window, and mine it.", "STATE [INPUT...] [options]", ("update", *_MINING)
