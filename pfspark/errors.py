@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-MISSING_ON_EXECUTORS = "The executors' Python cannot import"
+_MISSING_ON_EXECUTORS = "The executors' Python cannot import"
 
 
 class PfsparkError(Exception):
@@ -39,6 +39,13 @@ class EmptyResultError(PfsparkError):
     """No pattern was found, and `fail_if_empty` is set."""
 
 
+def missing_on_executors(packages: str) -> str:
+    return (
+        f"{_MISSING_ON_EXECUTORS} {packages}. Install pfspark and its dependencies on every node, or ship them: "
+        "pfspark alone with --py-files, or a whole environment with --archives."
+    )
+
+
 @contextmanager
 def spark_faults() -> Iterator[None]:
     """Pick the faults that users can mend out of the stack traces in which tasks report them."""
@@ -48,8 +55,18 @@ def spark_faults() -> Iterator[None]:
         raise
     except Exception as fault:
         text = str(fault)
-        if found := re.search(f"{MISSING_ON_EXECUTORS}.*", text):
+        if found := re.search(f"{_MISSING_ON_EXECUTORS}.*", text):
             raise SetupError(found[0]) from None
+        # Spark's own worker imports these before any code of ours runs.
+        if found := re.search("ModuleNotFoundError: No module named '(pyarrow|pandas|numpy)'", text):
+            raise SetupError(missing_on_executors(found[1])) from None
+        if found := re.search(
+            r'Python in worker has different version.*?driver:? [\d.]*\d|Cannot run program ".*?"', text
+        ):
+            raise SetupError(
+                f"The executors' Python is unusable: {found[0]}. Set spark.pyspark.python to one that every node "
+                "has, of the driver's minor version."
+            ) from None
         if found := re.search(
             r"\[(?:FAILED_READ_FILE|CANNOT_READ_FILE_FOOTER)[\w.]*\] (.*?)(?: SQLSTATE|$)", text, re.M
         ):

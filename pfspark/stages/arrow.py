@@ -7,7 +7,7 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
-from pfspark.errors import MISSING_ON_EXECUTORS
+from pfspark.errors import SetupError, missing_on_executors
 
 
 def map_batches(
@@ -17,7 +17,7 @@ def map_batches(
 
     `function` lives at the top of a module, so that each worker loads its kernels once.
     """
-    call, missing = pickle.dumps((function, args)), MISSING_ON_EXECUTORS
+    call, missing = pickle.dumps((function, args)), missing_on_executors("{} ({})")
 
     # This travels by value and names nothing of pfspark, so it can explain that pfspark is absent.
     def run(batches: Iterator[Any]) -> Iterator[Any]:
@@ -27,9 +27,9 @@ def map_batches(
             work, arguments = pickle.loads(call)
             yield from work(batches, *arguments)
         except ModuleNotFoundError as fault:
-            raise RuntimeError(
-                f"{missing} {fault.name} ({sys.executable}). Install pfspark and its dependencies on every "
-                "node, or ship an environment with --archives."
-            ) from None
+            raise RuntimeError(missing.format(fault.name, sys.executable)) from None
 
-    return frame.mapInArrow(run, schema)
+    try:
+        return frame.mapInArrow(run, schema)
+    except ImportError as fault:
+        raise SetupError(f"Spark needs pandas and pyarrow in the driver's Python. Install them. {fault}") from None

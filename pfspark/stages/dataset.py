@@ -66,11 +66,12 @@ class SparkData:
         journal: Journal,
     ) -> None:  # fmt: skip
         self.clock, self.group_type, self.keeper = clock, group_type, keeper
-        self._cores = cores_of(blocks.sparkSession)
         vocabulary: Any = blocks.schema["vocabulary"].dataType
         self._item_sql_type = vocabulary.elementType
         self.item_type = to_arrow_type(self._item_sql_type)
         facts = blocks.drop(*BLOCK_COLUMNS).collect()
+        # Before a first job, a cluster's executors may not have joined.
+        self._cores = cores_of(blocks.sparkSession)
         settle_faults([(row.fault, row.transactions) for row in facts if row.fault], settings, journal)
         self._has_letters = any(row.has_letters for row in facts)
         slices = [Slice(*(row[name] for name in Slice._fields)) for row in facts if not row.fault]
