@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from pfspark.errors import OPTIONS, SettingsError
+from pfspark.errors import SettingsError
 from pfspark.option import flag
 from pfspark.settings import OPTIONS, Settings
 
