@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,12 @@ from pfspark.settings import Settings
 
 TABLE = "table:"
 _SPELLINGS = {"jsonl": "json", "ndjson": "json", "tsv": "csv", "basket": "baskets"}
+# What people and their programs leave beside data. `~$` marks a workbook that is open in Excel.
+_NOTE = re.compile(
+    r"(?:read[ _-]?me|licen[cs]e|copying|notice|changelog|notes)(?:\.(?:txt|text|1st))?"
+    r"|.*\.(?:md|rst|pdf|html?|docx?|md5|sha\d+)|thumbs\.db|desktop\.ini|~\$.*",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,7 @@ def find_source(settings: Settings, journal: Journal, spark: Any = None) -> Sour
 
     storage, inputs = _one_storage(inputs, spark)
     with reading():
-        files = _files(storage, inputs)
+        files = _files(storage, inputs, journal)
         given = settings.input_format and _SPELLINGS.get(settings.input_format, settings.input_format)
         chosen = given or detect_format(storage, inputs, files, settings)
     if not given and files:
@@ -79,16 +86,17 @@ def _one_storage(inputs: tuple[str, ...], spark: Any) -> tuple[Storage, tuple[st
     return remote, tuple(storage.for_writer(name) if storage.is_local else name for name, storage in pairs)
 
 
-def _files(storage: Storage, inputs: tuple[str, ...]) -> tuple[File, ...]:
+def _files(storage: Storage, inputs: tuple[str, ...], journal: Journal) -> tuple[File, ...]:
     found: dict[str, File] = {}
     for name in inputs:
         files = storage.files(name)
         if not files and not storage.matches(name):
             where = f" from {os.getcwd()}" if storage.is_local and not os.path.isabs(name) else ""
-            raise InputError(
-                f"The input {name} was not found{where}. Check the path, or write table:NAME for a table."
-            )
+            raise InputError(f"The input {name} was not found{where}. Check the path, or write table:NAME for a table.")
         for file in files:
+            if file.path != name and _NOTE.fullmatch(file.path.rpartition("/")[2]):
+                journal.warn(f"Skipped {file.path}, which is not data by its name. To read it, name it as an input.")
+                continue
             # Asking a remote store for each file's full name is slow, and one input repeats none.
             key = storage.absolute(file.path) if storage.is_local or len(inputs) > 1 else file.path
             found.setdefault(key, file)

@@ -187,9 +187,7 @@ class Storage(ABC):
 def _is_hidden(entry: Entry) -> bool:
     # Spark reads `_day=1` as a partition. `_$folder$` files are EMR's markers for folders.
     partition = entry.is_dir and "=" in entry.name
-    return (
-        entry.name[0] == "." or (entry.name[0] == "_" and not partition) or entry.name.endswith("_$folder$")
-    )
+    return entry.name[0] == "." or (entry.name[0] == "_" and not partition) or entry.name.endswith("_$folder$")
 
 
 def _without_braces(pattern: str) -> list[str]:

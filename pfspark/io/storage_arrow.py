@@ -87,9 +87,7 @@ class ArrowStorage(Storage):
 
 
 def _entry(info: Any) -> Entry:
-    return Entry(
-        info.base_name, info.type == fs.FileType.Directory, info.size or 0, (info.mtime_ns or 0) / 1e9
-    )
+    return Entry(info.base_name, info.type == fs.FileType.Directory, info.size or 0, (info.mtime_ns or 0) / 1e9)
 
 
 def _holds_objects(system: Any) -> bool:

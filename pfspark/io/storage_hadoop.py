@@ -127,9 +127,7 @@ class HadoopStorage(Storage):
             gateway: Any = SparkContext._gateway
             options = gateway.new_array(package.Options.Rename, 1)
             options[0] = package.Options.Rename.OVERWRITE
-            package.FileContext.getFileContext(system.getUri(), self._configuration).rename(
-                moved, place, options
-            )
+            package.FileContext.getFileContext(system.getUri(), self._configuration).rename(moved, place, options)
         elif not (system.delete(place, False) and system.rename(moved, place)):
             raise OSError(f"{moved.toString()} could not be moved to {place.toString()}.")
 

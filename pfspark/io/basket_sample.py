@@ -1,0 +1,121 @@
+"""What can be told from a text file's first lines."""
+
+import codecs
+import contextlib
+import csv
+import re
+from collections.abc import Sequence
+
+from pfspark.errors import InputError
+from pfspark.io.csv_layout import ENCODING_REMEDY, codec_of
+from pfspark.io.storage import File, Storage
+
+INTEGER = re.compile(r"[+-]?\d+(?:\.0+)?", re.ASCII)
+DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{1,2}([-/.])\d{1,2}\1(?:\d{4}|\d\d)\b|\d{4}/\d\d?/\d\d?|\d\d?:\d\d\b")
+SEPARATOR_HINT = re.compile(r'"?sep=(.)"?', re.IGNORECASE)
+_MARKS = ("#", "%", "@")
+# A sample is cut short where lines are long, to keep small runs quick.
+_FEWEST_ROWS, _MOST_ROWS, _ENOUGH_TEXT = 16, 100, 2**14
+_BINARY = {
+    b"PK\x03\x04": "a workbook or a zip archive. Save it as CSV, or unpack it",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save it as CSV",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it, or use gzip",
+    b"\xfd7zXZ": "compressed with xz. Unpack it, or use gzip",
+    b"BZh91AY": "compressed with bzip2. Unpack it, or use gzip",
+    b"PAR1\x15": "a Parquet file. Pass --input-format parquet",
+}
+
+
+def encoding_of(name: str) -> str:
+    """Return Python's name for an encoding. The parser drops byte order marks itself."""
+    return codec_of(name).removesuffix("-sig")
+
+
+def first_lines(storage: Storage, file: File, encoding: str) -> list[str]:
+    """Return whole lines from the top, far enough to hold some data after any comments."""
+    for size in (2**14, 2**16, 2**20, 2**24):
+        head = storage.head(file.path, size)
+        for mark, kind in _BINARY.items():
+            if head.startswith(mark):
+                raise InputError(f"{file.path} is {kind}.")
+        text = "\0"
+        # UTF-16 with no byte order mark raises, whatever the handler.
+        with contextlib.suppress(UnicodeError):
+            text = codecs.getincrementaldecoder(encoding)("replace").decode(head)
+        if "\0" in text.rstrip("\0"):
+            raise InputError(f"{file.path} is not text in {encoding}. {ENCODING_REMEDY}")
+        lines = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        if len(head) < size:
+            return lines
+        lines = lines[:-1] or lines
+        if len(data_lines(lines)) >= _FEWEST_ROWS:
+            break
+    return lines
+
+
+def data_lines(lines: Sequence[str]) -> list[str]:
+    """Return a sample of the lines that are neither blank nor a comment in any format."""
+    found, size = [], 0
+    for line in lines:
+        if line.strip(' \t,;"\x1a') and not line.lstrip(" ").startswith(_MARKS):
+            found.append(line)
+            size += len(line)
+            if len(found) >= (_FEWEST_ROWS if size > _ENOUGH_TEXT else _MOST_ROWS):
+                break
+    return found
+
+
+def fields_of(line: str, separator: str) -> list[str]:
+    """Split a line, keeping empty fields. A very long line gives only its first fields."""
+    line = line[:4000]
+    if separator == " ":
+        return line.split()
+    fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True)) if '"' in line else None
+    return [field.strip() for field in fields or line.split(separator)]
+
+
+def separator_of(lines: Sequence[str]) -> str | None:
+    """Return the separator other than a space that the lines use, if any.
+
+    Names may hold another separator, as in `milk 1,5%;bread`. Only the true one makes items recur.
+    """
+    if lines and (hint := SEPARATOR_HINT.fullmatch(lines[0].strip(" "))) and hint[1].isascii():
+        return hint[1]
+    sample = data_lines(lines)
+    bare = [re.sub(r'(?:^|(?<=[\t,;| ]))"[^"]*(?:""[^"]*)*"', "", line) for line in sample]
+    users = {separator: sum(separator in line for line in bare) for separator in "\t;,|"}
+    candidates = [separator for separator, count in users.items() if count]
+
+    def merit(separator: str) -> tuple[int, int]:
+        items = [field for line in sample for field in fields_of(line, separator) if field]
+        return users[separator] + len(items) - len(set(items)), users[separator]
+
+    return max(candidates, key=merit) if len(candidates) > 1 else next(iter(candidates), None)
+
+
+def most(marks: Sequence[object], share: float = 0.5) -> bool:
+    return sum(map(bool, marks)) > share * len(marks)
+
+
+def is_numeric(sample: Sequence[str]) -> bool:
+    """Say whether the items are numbers, letting a title or a few bad lines pass."""
+    plain = [not re.search(r"[^\W\d_]", line) for line in sample]
+    return 2 * sum(plain) >= len(plain)
+
+
+def is_numbered_header(fields: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Recognise `Item 1,Item 2,…`, `V1,V2,…` and `items,,,` above rows that hold no such item."""
+    names = [field for field in fields if field]
+    if not names or not below or not set(names).isdisjoint(item for row in below for item in row):
+        return False
+    if re.fullmatch(r"(?:item|product|basket|transaction)(?:s|\(s\))?", names[0], re.IGNORECASE):
+        names = names[1:]
+        if not names:
+            return True
+    parts = [re.fullmatch(r"(\D*)(\d+)", name) for name in names]
+    numbers = [int(part[2]) for part in parts if part and parts[0] and part[1] == parts[0][1]]
+    counts_up = len(numbers) == len(names) > 1 and numbers[0] <= 2
+    counts_up = counts_up and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+    # Items could be spelled like the header, as `p1,p2` above `p3,p4`.
+    alike = re.compile(re.escape(names[0].rstrip("0123456789")) + r"\d+")
+    return counts_up and not any(alike.fullmatch(item) for row in below for item in row)
