@@ -9,7 +9,7 @@ from datetime import date
 from decimal import Decimal
 from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 from pfspark import quantities as q
 from pfspark.errors import SettingsError
@@ -58,6 +58,9 @@ def _lower(value: object) -> str:
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """Parsed options. Make one with `Settings.of`."""
+
+    # Not an option: the sliding window's subclass turns it on, for the columns last_seen and due_by.
+    shows_due_dates: ClassVar[bool] = False
 
     # fmt: off
     min_support: int | Share | None = limit(
@@ -165,6 +168,7 @@ class Settings:
     batch_id: str | None = sliding(text, "ID", "names this batch, so that a retry changes nothing")
     replace_batch: bool = sliding(switch, "", "correct the batch that has this id", False)
     changes: str | None = sliding(text, "PATH", "write the patterns that are new or lost")
+    unset: tuple[str, ...] = sliding(names, "NAME[,NAME...]", "forget these stored options, such as top-k", ())
 
     items: tuple[str, ...] = asking(names, "A,B", "the itemset to explain", ())
     # fmt: on

@@ -8,6 +8,7 @@ import pyarrow as pa
 from pfspark.checks import GAP_FILTERS, is_set, model_of
 from pfspark.kernel.records import DETAIL, LIMITS, NO_LIMIT, PATTERN
 from pfspark.miner.arrays import lists, offsets_of, to_arrow
+from pfspark.miner.limits import due_ticks
 from pfspark.miner.survey import Window
 from pfspark.settings import Settings
 
@@ -24,8 +25,12 @@ NO_PATTERNS = Chunk(np.empty(0, PATTERN), np.empty(0, DETAIL), np.empty(0, np.in
 NO_LIMITS = np.empty(0, LIMITS)
 
 
-def wants_details(settings: Settings) -> bool:
+def shows_details(settings: Settings) -> bool:
     return settings.details or (not settings.min_groups and any(is_set(settings, name) for name in GAP_FILTERS))
+
+
+def wants_details(settings: Settings) -> bool:
+    return shows_details(settings) or settings.shows_due_dates
 
 
 def measure_types(settings: Settings, time_type: str) -> dict[str, str]:
@@ -34,13 +39,15 @@ def measure_types(settings: Settings, time_type: str) -> dict[str, str]:
     model = model_of(settings)
     if model.column:
         types[model.column] = "double" if model.is_share else "long"
-    if wants_details(settings):
+    if shows_details(settings):
         types |= {"first_seen": time_type, "last_seen": time_type, "min_gap": "long", "mean_gap": "double"}
         types |= {"std_gap": "double", "longest_gap_start": time_type, "longest_gap_end": time_type}
+    if settings.shows_due_dates:
+        types |= {"last_seen": time_type, "due_by": time_type}
     return types
 
 
-def _with_nulls(values: np.ndarray, valid: np.ndarray) -> pa.Array:
+def with_nulls(values: np.ndarray, valid: np.ndarray) -> pa.Array:
     buffers = [
         pa.py_buffer(np.packbits(valid, bitorder="little")),
         pa.py_buffer(np.ascontiguousarray(values)),
@@ -67,19 +74,24 @@ def to_columns(
     model = model_of(settings)
     if model.column:
         columns.append(to_arrow(patterns["value"] / patterns["scale"] if model.is_share else patterns["value"]))
-    if wants_details(settings):
 
-        def moments(ticks: np.ndarray) -> pa.Array:
-            return window.clock.moments(window.to_clock(ticks))
+    def moments(ticks: np.ndarray) -> pa.Array:
+        return window.clock.moments(window.to_clock(ticks))
 
+    if shows_details(settings):
         spans = (limits["end"] - limits["origin"])[patterns["group"]]
         columns += [
             moments(details["first_seen"]),
             moments(details["last_seen"]),
-            _with_nulls(details["min_gap"], details["min_gap"] < NO_LIMIT),
+            with_nulls(details["min_gap"], details["min_gap"] < NO_LIMIT),
             to_arrow(spans / details["gaps"]),
             to_arrow(details["std_gap"]),
             moments(details["longest_gap_start"]),
             moments(details["longest_gap_start"] + patterns["periodicity"]),
         ]
+    if settings.shows_due_dates:
+        last_seen = details["last_seen"]
+        columns += [] if shows_details(settings) else [moments(last_seen)]
+        due = moments(due_ticks(last_seen, limits["max_period"][patterns["group"]], window, settings))
+        columns.append(pa.nulls(len(due), due.type) if settings.max_period is None else due)
     return dict(zip(["items", *measure_types(settings, window.clock.sql_type)], columns, strict=True))

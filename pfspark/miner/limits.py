@@ -60,6 +60,13 @@ def thresholds(settings: Settings, window: Window, transactions: int) -> dict[st
     return resolved
 
 
+def due_ticks(last_seen: np.ndarray, periods: np.ndarray, window: Window, settings: Settings) -> np.ndarray:
+    """Return the last tick that is still on time. `periods` come from LIMITS, which cuts them to the window."""
+    if not isinstance(settings.max_period, Share):
+        periods = np.full(len(last_seen), min(_max_period(settings, window.clock, window.ticks), NO_LIMIT))
+    return np.minimum(last_seen, np.iinfo(np.int64).max - periods) + periods
+
+
 def min_gap(settings: Settings, clock: Clock) -> int:
     return 0 if settings.min_gap is None else min(math.ceil(in_ticks(settings, clock, "min_gap")), NO_LIMIT)
 

@@ -21,7 +21,7 @@ from pfspark.stages.arrow import map_batches
 
 BLOCK_COLUMNS = ("data", "vocabulary", "group_keys")
 SLICE_SCHEMA = pa.schema([*((name, pa.int64()) for name in Slice._fields[:-1]), ("busy", pa.list_(pa.int64()))])
-_FACTS_SCHEMA = pa.schema([*SLICE_SCHEMA, ("has_letters", pa.bool_()), ("fault", pa.string())])
+FACTS_SCHEMA = pa.schema([*SLICE_SCHEMA, ("has_letters", pa.bool_()), ("fault", pa.string())])
 _BLOCK_BYTES = 6 * 2**20
 _ITEM_TYPES = (T.StringType, T.NumericType, T.DateType, T.BooleanType)
 
@@ -49,7 +49,7 @@ def to_blocks(transactions: DataFrame) -> DataFrame:
             "Select one such field, or cast them to string."
         )
     columns = [name for name in ("group", "ts", "items", "fault") if name in transactions.columns]
-    schema = T.StructType([*block_fields(item_type), *from_arrow_schema(_FACTS_SCHEMA)])
+    schema = T.StructType([*block_fields(item_type), *from_arrow_schema(FACTS_SCHEMA)])
     # Spark shares one cache entry between equal plans, which would serve an earlier run's data.
     return map_batches(transactions.select(*columns), _pack, schema, uuid.uuid4())
 
@@ -66,10 +66,10 @@ def _pack(batches: Iterator[pa.RecordBatch], _run: uuid.UUID) -> Iterator[pa.Rec
             held.append(batch)
             size += batch.nbytes
         if size >= _BLOCK_BYTES:
-            yield _block(pa.Table.from_batches(held))
+            yield pack_block(pa.Table.from_batches(held))
             held, size = [], 0
     if held:
-        yield _block(pa.Table.from_batches(held))
+        yield pack_block(pa.Table.from_batches(held))
     for count, example in faults.values():
         types = (pa.binary(), pa.list_(item_type), pa.list_(pa.string()))
         empty = {name: pa.nulls(1, kind) for name, kind in zip(BLOCK_COLUMNS, types, strict=True)}
@@ -83,7 +83,7 @@ def _tally(found: list[str], faults: dict[str, tuple[int, str]]) -> None:
         faults[kind] = count + 1, min(example, fault)
 
 
-def _block(table: pa.Table) -> pa.RecordBatch:
+def pack_block(table: pa.Table) -> pa.RecordBatch:
     baskets = from_arrow(table["ts"], table["items"])
     order = baskets.time_order()
     if "group" in table.column_names:
@@ -102,8 +102,8 @@ def _has_letters(vocabulary: pa.Array) -> bool:
 
 
 def _with_facts(block: dict[str, pa.Array], facts: dict[str, Any]) -> pa.RecordBatch:
-    described = pa.RecordBatch.from_pylist([facts], _FACTS_SCHEMA)
-    return pa.RecordBatch.from_arrays([*block.values(), *described.columns], [*block, *_FACTS_SCHEMA.names])
+    described = pa.RecordBatch.from_pylist([facts], FACTS_SCHEMA)
+    return pa.RecordBatch.from_arrays([*block.values(), *described.columns], [*block, *FACTS_SCHEMA.names])
 
 
 def describe_slices(slices: Iterator[Baskets]) -> Iterator[pa.RecordBatch]:
