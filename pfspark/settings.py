@@ -121,7 +121,8 @@ class Settings:
         q.duration, "UNIT", "one tick: second, 15min, hour, day, week, month... (dates default to day)")
     time_zone: str = time(_zone, "ZONE", "the zone whose calendar cuts the days", "UTC")
     time_format: str | None = time(
-        text, "FORMAT", "a pattern such as dd/MM/yyyy, or ticks, epoch-seconds, epoch-millis, epoch-micros")
+        text, "FORMAT",
+        "a pattern such as dd/MM/yyyy, or day-first, month-first, ticks, epoch-seconds, epoch-millis, epoch-micros")
     start: str | None = time(_moment, "TIME", "the window's first time (default: the first transaction)")
     end: str | None = time(
         _moment, "TIME", "the window's last time, today or yesterday (default: the last transaction)")

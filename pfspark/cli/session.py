@@ -45,6 +45,10 @@ def _is_submitted() -> bool:
     return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
+def _is_local(master: str) -> bool:
+    return master.split("[")[0] == "local"
+
+
 class Session:
     """On exit, stops a session only if it started it."""
 
@@ -91,6 +95,11 @@ class Session:
         else:
             with _own_jvm(master or "local[*]"):
                 self._started = self._configured().getOrCreate()
+        if not master.startswith("sc://") and not _is_local(self._started.sparkContext.master):
+            from pfspark.cli import executors
+
+            executors.ship_wheel(self._started)
+            executors.check_packages(self._started)
         return self._started
 
     def _configured(self) -> Any:
@@ -103,6 +112,8 @@ class Session:
             launch.set("spark.driver.memory", f"{min(8192, max(1024, physical_memory() // 3 // 2**20))}m")
         SparkContext._ensure_initialized(conf=launch)
         conf = SparkConf()
+        # It decides what a timestamp in --where means, and must not be the machine's.
+        conf.setIfMissing("spark.sql.session.timeZone", self._settings.time_zone)
         if self._settings.master:
             conf.setMaster(self._settings.master)
         defaults = {
@@ -114,7 +125,7 @@ class Session:
         if any(place and place.startswith("table:") for place in places):
             # Spark's default catalog forgets its tables when the process ends.
             defaults["spark.sql.catalogImplementation"] = "hive"
-        if str(conf.get("spark.master", "local")).split("[")[0] == "local":
+        if _is_local(str(conf.get("spark.master", "local"))):
             os.environ["PYSPARK_PYTHON"] = sys.executable
             defaults |= {
                 "spark.log.level": "ERROR",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pfspark.kernel.bits import count_both, leading_zeros, lowest_bit
+from pfspark.kernel.bits import count_both, leading_zeros, lowest_bit, prefetch
 from pfspark.kernel.jit import inline, routine
 from pfspark.kernel.models.registry import judge
 from pfspark.kernel.records import PASS, PRUNE, Record
@@ -19,7 +19,8 @@ def _step(tick: int, previous: int, gaps: np.ndarray, count: int) -> int:
 def gaps_of_rows(ticks: np.ndarray, members: np.ndarray, limits: Record, gaps: np.ndarray) -> int:
     """Fill `gaps` for the rows `members`, and return how many there are."""
     previous, count = limits.origin, 0
-    for row in members:
+    for i, row in enumerate(members):
+        prefetch(ticks, members[min(i + 32, len(members) - 1)])
         count = _step(ticks[row], previous, gaps, count)
         previous = ticks[row]
     gaps[count] = limits.end - previous

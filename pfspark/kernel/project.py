@@ -17,9 +17,9 @@ from pfspark.kernel.space import ENTRIES, MEMBERS, WORDS, Space, lacks
 @inline
 def _row(rows: Rows, members: np.ndarray, i: int) -> slice:
     """Return where the i-th member's ranks are. Members lie far apart, so fetch later ones meanwhile."""
-    if i + 24 < len(members):
-        prefetch(rows.offsets, members[i + 24])
-        prefetch(rows.ranks, rows.offsets[members[i + 12]])
+    if i + 48 < len(members):
+        prefetch(rows.offsets, members[i + 48])
+        prefetch(rows.ranks, rows.offsets[members[i + 24]])
     row = members[i]
     return slice(rows.offsets[row], rows.offsets[row + 1])
 
@@ -27,14 +27,18 @@ def _row(rows: Rows, members: np.ndarray, i: int) -> slice:
 @inline
 def _count(rows: Rows, members: np.ndarray, below: int, tally: np.ndarray, touched: np.ndarray) -> tuple[int, int]:
     """Tally the ranks under `below`. Return how many distinct ones and how many in all."""
+    # Neighbouring rows are one stretch, which spares a mispredicted branch at each row's end.
+    is_stretch = below == NO_LIMIT and members[-1] - members[0] == len(members) - 1
     distinct = cells = 0
-    for i in range(len(members)):
-        for rank in rows.ranks[_row(rows, members, i)]:
+    for i in range(1 if is_stretch else len(members)):
+        stretch = slice(rows.offsets[members[0]], rows.offsets[members[-1] + 1])
+        for rank in rows.ranks[stretch if is_stretch else _row(rows, members, i)]:
             if rank >= below:
                 break
             seen = tally[rank]
-            touched[np.uint64(distinct)] = rank
-            distinct += seen == 0
+            if seen == 0:
+                touched[distinct] = rank
+                distinct += 1
             tally[rank] = seen + 1
             cells += 1
     return distinct, cells
@@ -81,6 +85,7 @@ def _fill_columns(rows: Rows, members: np.ndarray, below: int, node: Record, spa
     # Other ranks fall on the node's own column, which is full already. That saves a branch.
     for i in range(len(members)):
         word, bit = node.column + (i >> 6), 1 << (i & 63)
+        prefetch(rows.ticks, members[min(i + 48, len(members) - 1)])
         words[node.ticks + i] = rows.ticks[members[i]]
         for rank in rows.ranks[_row(rows, members, i)]:
             if rank >= below:

@@ -3,7 +3,7 @@
 `pa.array`, `pa.scalar` and `Array.to_numpy` import pandas, which takes longer than a small run.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -49,11 +49,15 @@ def offsets_of(lengths: np.ndarray) -> np.ndarray:
     return offsets
 
 
+def binaries(values: Collection[bytes]) -> pa.Array:
+    offsets = offsets_of(np.fromiter(map(len, values), np.int64, len(values))).astype(np.int32)
+    return pa.Array.from_buffers(
+        pa.binary(), len(values), [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(values))]
+    )
+
+
 def strings(texts: Iterable[str]) -> pa.Array:
-    encoded = [text.encode() for text in texts]
-    offsets = offsets_of(np.fromiter(map(len, encoded), np.int64, len(encoded))).astype(np.int32)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+    return binaries([text.encode() for text in texts]).view(pa.string())
 
 
 def lists(offsets: np.ndarray, values: pa.Array) -> pa.Array:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pfspark.miner.arrays import lists, offsets_of
+from pfspark.miner.arrays import binaries, lists, offsets_of
 from pfspark.miner.baskets import Baskets
 from pfspark.miner.survey import Window
 
@@ -48,7 +48,7 @@ def to_block(baskets: Baskets) -> dict[str, pa.Array]:
     groups = () if baskets.groups is None else (baskets.groups,)
     keys = pa.nulls(0, pa.string()) if baskets.group_keys is None else baskets.group_keys
     return {
-        "data": pa.array([pack(baskets.ticks, np.diff(baskets.offsets), baskets.codes, *groups)], pa.binary()),
+        "data": binaries([pack(baskets.ticks, np.diff(baskets.offsets), baskets.codes, *groups)]),
         "vocabulary": one_list(baskets.vocabulary),
         "group_keys": one_list(keys),
     }

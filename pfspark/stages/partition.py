@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
 from pfspark.kernel.rows import cut_bases
-from pfspark.miner.arrays import offsets_of
+from pfspark.miner.arrays import binaries, offsets_of
 from pfspark.miner.baskets import Baskets, unseen
 from pfspark.miner.blocks import one_list, pack, read_blocks, to_block
 from pfspark.miner.groups import rows_by_label, rows_by_slot
@@ -57,7 +57,7 @@ def _route(batches: Iterator[pa.RecordBatch], job: Job, keys: np.ndarray) -> Ite
                     yield addressed([job.first_bucket + bucket], list(to_block(piece).values()))
             elif pieces := dict(_bases(baskets, rows, job.planned[slot], job.settings.patterns != "all")):
                 unused = (one_list(baskets.vocabulary).type, pa.list_(pa.string()))
-                data = pa.array(pieces.values(), pa.binary())
+                data = binaries(pieces.values())
                 yield addressed(list(pieces), [data, *(pa.nulls(len(pieces), kind) for kind in unused)])
 
 
