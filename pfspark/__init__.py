@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from pfspark.errors import PfsparkError
 
 if TYPE_CHECKING:
-    from pfspark.api import mine, mine_local
+    from pfspark.api import explain, mine, mine_local, suggest
     from pfspark.result import Result
 
 __version__ = "0.1.0"
-__all__ = ["PfsparkError", "Result", "mine", "mine_local"]
+__all__ = ["PfsparkError", "Result", "explain", "mine", "mine_local", "suggest"]
 _HOMES = {"Result": "result"}
 
 

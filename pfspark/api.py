@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from pfspark import prepare
-from pfspark.checks import check_mining
-from pfspark.errors import InputError, spark_faults
+from pfspark.checks import check_explaining, check_mining, check_suggesting
+from pfspark.errors import InputError, SettingsError, spark_faults
+from pfspark.option import several
 from pfspark.progress import Journal
 from pfspark.run import mine_dataset
-from pfspark.settings import PYTHON_SECTIONS, Settings
+from pfspark.settings import OPTIONS, PYTHON_SECTIONS, SUGGEST_OPTIONS, Settings
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
+    from pfspark.insight.explain import Explanation
+    from pfspark.insight.suggest import Suggestion
+    from pfspark.miner.dataset import Dataset
     from pfspark.result import Result
+
+_READING = ("columns", "time", "work_dir", "task_memory", "shards")
 
 
 def mine(df: DataFrame, **options: Any) -> Result:
@@ -50,6 +57,64 @@ def mine_local(baskets: Any, *, times: Sequence[int] | None = None, **options: A
     with journal.step("read"):
         data = prepare.in_process(baskets, times, settings)
     return mine_dataset(data, settings, journal)
+
+
+def suggest(data: Any, *, times: Sequence[int] | None = None, **options: Any) -> Suggestion:
+    """Profile a Spark DataFrame, or what `mine_local` takes, and count the patterns on a grid of thresholds.
+
+    Print the answer, or pass its `options` to `mine` or `mine_local`.
+    """
+    from pfspark.insight.suggest import suggest_thresholds
+
+    settings, journal = _taking(options, (*_READING, *SUGGEST_OPTIONS)), Journal()
+    check_suggesting(settings)
+    call = "mine(df" if prepare.is_spark_frame(data) else "mine_local(baskets" + ", times=times" * (times is not None)
+
+    def spell(chosen: Mapping[str, Any]) -> str:
+        plain = {name: options[name] if isinstance(options[name], str) else v for name, v in settings.given().items()}
+        return f"pfspark.{call}, {', '.join(f'{name}={value!r}' for name, value in {**plain, **chosen}.items())})"
+
+    with _opened(data, times, settings, journal) as dataset:
+        return suggest_thresholds(dataset, settings, journal, spell)
+
+
+def explain(data: Any, items: Any, *, times: Sequence[int] | None = None, **options: Any) -> Explanation:
+    """Show an itemset's occurrences and gaps, and the thresholds that would admit it.
+
+    Takes a Spark DataFrame, or what `mine_local` takes. `items` is a list, or text such as "bread,milk".
+    With thresholds, it also says whether the itemset passes them.
+    """
+    from pfspark.insight.explain import explain_itemset
+
+    items = items if isinstance(items, str) else [str(item) for item in several(items)]
+    settings = _taking({**options, "items": items}, ("items", "thresholds", "model limits", *_READING))
+    check_explaining(settings)
+    journal = Journal()
+    with _opened(data, times, settings, journal) as dataset:
+        return explain_itemset(dataset, settings, journal)
+
+
+def _taking(options: dict[str, Any], taken: Sequence[str]) -> Settings:
+    """`taken` lists sections, and single options from other sections."""
+    settings = Settings.of(options)
+    for name in options:
+        if options[name] is not None and name not in taken and OPTIONS[name].section not in taken:
+            raise SettingsError(f"{name} does not apply here. Leave it out.")
+    return settings
+
+
+@contextmanager
+def _opened(data: Any, times: Sequence[int] | None, settings: Settings, journal: Journal) -> Iterator[Dataset]:
+    on_spark = prepare.is_spark_frame(data)
+    if on_spark and times is not None:
+        raise SettingsError("A DataFrame has its times in a column. Name it with time_col, and leave out times.")
+    with spark_faults():
+        with journal.step("read"):
+            dataset = (
+                prepare.on_spark(data, settings, journal) if on_spark else prepare.in_process(data, times, settings)
+            )
+        with closing(dataset):
+            yield dataset
 
 
 def _checked(options: dict[str, Any]) -> Settings:

@@ -55,6 +55,8 @@ def check_reading(settings: Settings) -> None:
 def check_mining(settings: Settings) -> None:
     check_reading(settings)
     _check_thresholds(settings)
+    if settings.rules:
+        check_rules(settings)
     _refuse(is_set(settings, "rank_by") and not settings.top_k, "--rank-by needs --top-k.")
     longest = settings.max_length
     _refuse(longest and settings.min_length > longest, "--min-length is above --max-length. Swap or correct them.")
@@ -74,6 +76,23 @@ def check_mining(settings: Settings) -> None:
                 is_set(settings, name),
                 f"--algorithm {settings.algorithm} is the paper's, which has no {flag(name)}. Use --algorithm auto.",
             )
+
+
+def check_rules(settings: Settings) -> None:
+    _refuse(
+        settings.min_groups,
+        "--rules needs each pattern's support, and --min-groups lists only a count of groups. Leave out one.",
+    )
+
+
+def check_suggesting(settings: Settings) -> None:
+    check_mining(settings.but(min_support=1, max_period=1))
+
+
+def check_explaining(settings: Settings) -> None:
+    _refuse(not settings.items, "--items must name the itemset to explain, as in --items bread,milk.")
+    # Like this ranking, an explanation needs no threshold but those of the model that was chosen.
+    check_mining(settings.but(top_k=1, rank_by="periodicity", algorithm="auto"))
 
 
 def _check_thresholds(settings: Settings) -> None:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+from pfspark.settings import Settings
+
 if TYPE_CHECKING:
     from pfspark.miner.dataset import Dataset, Frame, Mined
-    from pfspark.settings import Settings
+    from pfspark.quantities import Share
 
 
 @dataclass(eq=False)
@@ -24,9 +27,7 @@ class Result:
     def patterns(self) -> Frame:
         """[group columns,] items, support, periodicity: a DataFrame, or from `mine_local` an Arrow table."""
         if self.data.engine == "local":
-            from pfspark.miner.ordering import best_first
-
-            return _decoded(best_first(self.mined.patterns))
+            return _in_order(self.mined.patterns)
         return self.for_users(self.mined.patterns)
 
     @property
@@ -44,16 +45,44 @@ class Result:
 
     def head(self, limit: int = 20) -> list[dict[str, Any]]:
         """Return the best patterns as dicts: highest support first, or as `rank_by` says."""
-        by_periodicity = self.settings.rank_by == "periodicity" and not self.settings.min_groups
-        if self.data.engine == "local":
-            from pfspark.miner.ordering import best_first
+        from pfspark.insight.frames import best_of
 
-            best = best_first(self.mined.patterns, None if by_periodicity else limit)
-            return self.data.leading(best, [("periodicity", False)], limit) if by_periodicity else best.to_pylist()
-        from pfspark.io.write_spark import best_first_columns
+        return best_of(self.data, self.for_writers, limit, self.ranks_by_periodicity)
 
-        order = ["periodicity"] * by_periodicity + best_first_columns(self.patterns)
-        return [row.asDict() for row in self.patterns.orderBy(*order).limit(limit).collect()]
+    @property
+    def ranks_by_periodicity(self) -> bool:
+        return self.settings.rank_by == "periodicity" and not self.settings.min_groups
+
+    def rules(self, min_confidence: float | str = 0.8) -> Frame:
+        """Return [group columns,] antecedent, consequent, confidence, lift, support, periodicity.
+
+        As in MLlib, the consequent is one item, and `support` is a share of the transactions.
+        """
+        rules = self.rules_for_writers(Settings.of({"min_confidence": min_confidence}).min_confidence)
+        return _in_order(rules) if self.data.engine == "local" else rules
+
+    def rules_for_writers(self, min_confidence: Share) -> Frame:
+        from pfspark.insight.rules import association_rules
+
+        return self.for_users(association_rules(self.data, self.mined, self.settings, min_confidence.fraction))
+
+    def report(self, path: str | os.PathLike | None = None, *, overwrite: bool = False) -> str:
+        """Return a self-contained HTML page about this result, and write it to `path` if one is given."""
+        from pfspark.insight.report import report_page
+        from pfspark.io.outputs import plan_output
+
+        if path is None:
+            return report_page(self)
+        spark = getattr(self.mined.patterns, "sparkSession", None)
+        output = plan_output(os.fspath(path), self.settings, kind="report", spark=spark, replace=overwrite)
+        page = report_page(self)
+        output.stage(page.encode()).commit()
+        return page
+
+    def _repr_html_(self) -> str:
+        from pfspark.insight.notebook import result_html
+
+        return result_html(self)
 
     def close(self) -> None:
         self.data.close()
@@ -65,9 +94,17 @@ class Result:
         self.close()
 
 
-def _decoded(table: Any) -> Any:
+def _in_order(table: Any) -> Any:
+    """Sort a local result, and turn its codes into items."""
     import pyarrow as pa
 
-    plain = pa.list_(table["items"].type.value_type.value_type)
-    chunks = [chunk.from_arrays(chunk.offsets, chunk.values.dictionary_decode()) for chunk in table["items"].chunks]
-    return table.set_column(0, "items", pa.chunked_array(chunks, plain))
+    from pfspark.miner.ordering import ITEM_COLUMNS, best_first
+
+    table = best_first(table)
+    for at, name in enumerate(table.column_names):
+        if name in ITEM_COLUMNS:
+            chunks = [part.from_arrays(part.offsets, part.values.dictionary_decode()) for part in table[name].chunks]
+            table = table.set_column(
+                at, name, pa.chunked_array(chunks, pa.list_(table[name].type.value_type.value_type))
+            )
+    return table

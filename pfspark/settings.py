@@ -29,6 +29,8 @@ sliding = declare("update")
 asking = declare("explain")
 # The sections that Python takes. The others are about files, which Python callers handle themselves.
 PYTHON_SECTIONS = ("thresholds", "model limits", "which patterns", "columns", "time", "tuning")
+# What `suggest` takes of the thresholds and the choice of patterns.
+SUGGEST_OPTIONS = ("model", "model limits", "min_length", "max_length", "containing", "excluding")
 
 _gap = partial(q.ticks_or_duration, least=0)
 

@@ -45,7 +45,7 @@ def as_json(document: Mapping[str, Any]) -> bytes:
 def deliver(outputs: Mapping[str, Output], result: Result, journal: Journal, changes: Any = None) -> None:
     contents: dict[str, Callable[[], Any]] = {
         "patterns": lambda: result.for_writers,
-        "rules": lambda: result.rules(result.settings.min_confidence),
+        "rules": lambda: result.rules_for_writers(result.settings.min_confidence),
         "changes": lambda: changes,
         "report": lambda: result.report().encode(),
         "summary": lambda: as_json(result.summary),

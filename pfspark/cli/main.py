@@ -10,7 +10,7 @@ from typing import NoReturn
 from pfspark import __version__
 from pfspark.cli.arguments import Command, parse
 from pfspark.errors import PfsparkError, SettingsError, spark_faults
-from pfspark.settings import PYTHON_SECTIONS, Settings
+from pfspark.settings import PYTHON_SECTIONS, SUGGEST_OPTIONS, Settings
 
 _READING = ("columns", "time", "input", "running", "work_dir", "task_memory", "shards")
 _MINING = (*PYTHON_SECTIONS, "input", "output", "running")
@@ -24,7 +24,7 @@ COMMANDS = {
     "suggest": Command(
         "Profile the data, and show how many patterns a grid of thresholds would give.",
         "INPUT... [options]",
-        (*_READING, "min_length", "max_length", "containing", "excluding", "summary", "overwrite"),
+        (*_READING, *SUGGEST_OPTIONS, "summary", "overwrite"),
     ),
     "explain": Command(
         "Show one itemset's occurrences and gaps, and the thresholds that would admit it.",

@@ -1,0 +1,20 @@
+"""`pfspark explain`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pfspark.checks import check_explaining
+from pfspark.cli.findings import show_findings
+from pfspark.cli.session import Session
+from pfspark.settings import Settings
+
+
+def run(settings: Settings, given: Mapping[str, Any], session: Session) -> None:
+    check_explaining(settings)
+
+    def find(*run: Any) -> Any:
+        from pfspark.insight.explain import explain_itemset
+
+        return explain_itemset(*run)
+
+    show_findings(find, settings, session)

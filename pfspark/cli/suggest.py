@@ -1,0 +1,50 @@
+"""`pfspark suggest`."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from pfspark.checks import check_suggesting
+from pfspark.cli.findings import show_findings
+from pfspark.cli.session import Session
+from pfspark.option import flag, several, switch
+from pfspark.settings import OPTIONS, Settings
+
+_NOT_CARRIED_OVER = ("inputs", "summary", "overwrite", "quiet")
+
+
+def run(settings: Settings, given: Mapping[str, Any], session: Session) -> None:
+    check_suggesting(settings)
+
+    def find(*run: Any) -> Any:
+        from pfspark.insight.suggest import suggest_thresholds
+
+        return suggest_thresholds(*run, lambda chosen: mine_command(settings, {**given, **chosen}))
+
+    show_findings(find, settings, session)
+
+
+def mine_command(settings: Settings, options: Mapping[str, Any]) -> str:
+    """Spell out every option, those from a config file too, so that the command stands alone."""
+    words = [f"--inputs={path}" if path.startswith("-") else path for path in settings.inputs]
+    for name, value in options.items():
+        if name in _NOT_CARRIED_OVER:
+            continue
+        if OPTIONS[name].parse is switch:
+            words += [flag(name)] * switch(value)
+            continue
+        values = [str(part) for part in several(value)]
+        for text in values if OPTIONS[name].repeatable else [",".join(values)]:
+            # A Spark Connect address may carry a token, which has no place in a log.
+            text = re.sub(r";token=[^;]*", "", text) if name == "master" else text
+            words += [f"{flag(name)}={text}"] if text.startswith("-") else [flag(name), text]
+    return " ".join(["pfspark", "mine", *map(_quoted, words)])
+
+
+def _quoted(word: str) -> str:
+    """What cannot be printed as it is takes the shell's escapes."""
+    if word.isprintable():
+        return shlex.quote(word)
+    raw = word.encode(errors="surrogateescape")
+    return "$'" + "".join(chr(b) if 32 <= b < 127 and b not in b"'\\" else f"\\x{b:02x}" for b in raw) + "'"
