@@ -1,0 +1,35 @@
+"""Runs the suites named, or all, and prints a Markdown table for each."""
+
+import argparse
+import os
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks.inputs import Inputs
+from benchmarks.timing import ROOT, print_table
+
+# Those without Spark come first, so that no JVM idles beside them.
+SUITES = {
+    **dict.fromkeys(["peers", "models", "agreement", "pyfim", "cores"], "versus"),
+    "papers": "papers",
+    **dict.fromkeys(["start", "floors", "groups", "mllib"], "on_spark"),
+    **dict.fromkeys(["features", "shapes", "formats", "updates"], "features"),
+}
+
+parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+parser.add_argument("suites", nargs="*", help=", ".join(SUITES))
+data = os.environ.get("PFSPARK_DATA", ROOT.parent / "shared" / "data")
+parser.add_argument("--data", type=Path, default=data, help="the folder of public data sets")
+work = Path(tempfile.gettempdir()) / "pfspark-benchmarks"
+parser.add_argument("--work", type=Path, default=work, help="where to keep generated inputs")
+parser.add_argument("--seed", type=int, default=1)
+arguments = parser.parse_args()
+if unknown := set(arguments.suites) - set(SUITES):
+    parser.error(f"there is no suite {unknown.pop()}")
+if not (arguments.data / "baskets").is_dir():
+    parser.error(f"{arguments.data} has no baskets folder. docs/benchmarks.md lists the data sets.")
+arguments.work.mkdir(parents=True, exist_ok=True)
+for name in arguments.suites or SUITES:
+    suite = getattr(import_module(f"benchmarks.{SUITES[name]}"), name)
+    print_table(suite.__doc__, suite(Inputs(arguments.data.resolve(), arguments.work.resolve(), arguments.seed)))

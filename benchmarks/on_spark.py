@@ -1,0 +1,163 @@
+"""pfspark on Spark, against MLlib and against the least that Spark itself needs."""
+
+import functools
+import os
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+import pfspark
+from benchmarks.inputs import Inputs, with_names, write_parquet
+from benchmarks.timing import Row, command, in_process, once, process, warm
+
+SPARSE = {"min_support": "0.1%", "max_period": "2.5%"}
+RETAIL = "--time-col InvoiceDate --item-col StockCode --basket-col InvoiceNo --time-unit day"
+_TRIVIAL = """
+from pyspark.sql import SparkSession
+spark = SparkSession.builder.master("local[*]").config("spark.ui.enabled", "false").getOrCreate()
+spark.range(10).mapInArrow(lambda batches: batches, "id long").collect()
+spark.stop()
+"""
+
+
+@functools.cache
+def session() -> SparkSession:
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    settings = {"spark.driver.memory": "12g", "spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
+    spark = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
+    spark.sparkContext.setLogLevel("ERROR")
+    return spark
+
+
+def mine_to_parquet(source: Path | DataFrame, inputs: Inputs, **options: Any) -> dict[str, Any]:
+    frame = session().read.parquet(str(source)) if isinstance(source, Path) else source
+    with pfspark.mine(frame, **options) as result:
+        result.patterns.write.parquet(str(inputs.work / "mined.parquet"), mode="overwrite")
+        return result.summary
+
+
+def _itemsets(path: Path) -> set[tuple[Any, ...]]:
+    rows = pq.read_table(path).to_pylist()
+    return {(frozenset(row["items"]), row.get("freq") or row["support"]) for row in rows}
+
+
+def _fp_growth(path: Path, share: float, target: Path) -> None:
+    from pyspark.ml.fpm import FPGrowth
+
+    model = FPGrowth(minSupport=share).fit(session().read.parquet(str(path)))
+    model.freqItemsets.write.parquet(str(target), mode="overwrite")
+
+
+def mllib(inputs: Inputs) -> Iterator[Row]:
+    """Against MLlib's FPGrowth, Parquet to Parquet in a warm session"""
+    small, theirs = inputs.as_parquet(inputs.baskets("T10I4D100K")), inputs.work / "mllib.parquet"
+    _fp_growth(small, 0.05, theirs)
+    for name, path, share, max_period in [
+        ("T10I4D100K", small, 0.001, 5000),
+        ("Quest 1M", inputs.quest(1_000_000, ".parquet"), 0.01, "2.5%"),
+    ]:
+        mine = partial(mine_to_parquet, path, inputs, min_support=share)
+        mine(max_period="99.999%")
+        frequent = _itemsets(inputs.work / "mined.parquet")
+        ours = warm(partial(mine, max_period=max_period), runs=5)
+        seconds = once(partial(_fp_growth, path, share, theirs))
+        if frequent != _itemsets(theirs) or not _itemsets(inputs.work / "mined.parquet") <= frequent:
+            raise SystemExit(f"MLlib disagrees on {name}.")
+        limits = f"{share:.1%}, {max_period}"
+        yield {"Data": name, "Limits": limits, "MLlib, s": seconds, "pfspark, s": ours, "Ratio": seconds / ours}
+
+
+def _count_through_arrow(path: Path) -> None:
+    def count(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        yield pa.record_batch([pa.array([sum(batch.num_rows for batch in batches)])], ["rows"])
+
+    session().read.parquet(str(path)).mapInArrow(count, "rows long").collect()
+
+
+def _group_by_invoice(folder: Path) -> None:
+    rows = session().read.csv(str(folder), header=True, escape='"')
+    invoices = rows.groupBy("InvoiceNo").agg(F.min("InvoiceDate"), F.collect_set("StockCode"))
+    invoices.write.format("noop").mode("overwrite").save()
+
+
+def _sales(inputs: Inputs, rows: int, stores: int, in_five: float = 0) -> DataFrame:
+    """One row per item sold. The share `in_five` of the receipts comes from five of the stores."""
+    baskets = session().read.parquet(str(inputs.quest(rows, ".parquet")))
+    draw = F.pmod(F.xxhash64("ts"), F.lit(10**9))
+    store = F.when(draw < in_five * 10**9, draw % 5).otherwise(draw % stores)
+    day = F.date_add(F.lit("2024-01-01").cast("date"), (F.col("ts") * 360 / rows).cast("int"))
+    sales = baskets.select(
+        day.alias("day"), F.col("ts").alias("receipt"), store.alias("store"), F.explode("items").alias("sku")
+    )
+    path = inputs.made(
+        f"sales-{rows}-{stores}-{in_five}", lambda draft: sales.write.parquet(str(draft), mode="overwrite")
+    )
+    return session().read.parquet(str(path))
+
+
+def _pair(what: str, against: str, seconds: float, base: float) -> Row:
+    return {"What": what, "s": seconds, "Against": against, "Its s": base, "Ratio": seconds / base}
+
+
+def floors(inputs: Inputs) -> Iterator[Row]:
+    """Against Spark's own floors, warm; lower ratios are better"""
+    million, ten_million = (inputs.quest(rows, ".parquet") for rows in (1_000_000, 10_000_000))
+    small, large = (warm(partial(mine_to_parquet, path, inputs, **SPARSE), runs=2) for path in (million, ten_million))
+    yield _pair("10M rows", "a counting mapInArrow pass", large, warm(partial(_count_through_arrow, ten_million)))
+    yield _pair("10M rows", "1M rows", large, small)
+    named = inputs.made("named.parquet", lambda path: write_parquet(with_names(pq.read_table(million), "SKU-"), path))
+    yield _pair(
+        "1M rows, string items", "integer items", warm(partial(mine_to_parquet, named, inputs, **SPARSE)), small
+    )
+    folder, output = inputs.data / "events" / "online_retail", inputs.work / "retail.parquet"
+    arguments = f"{RETAIL} --min-support 100 --max-period 7d --skip-idle --overwrite".split()
+    ours = warm(partial(in_process, "mine", folder, *arguments, "--output", output))
+    yield _pair("online_retail", "reading it and grouping by invoice", ours, warm(partial(_group_by_invoice, folder)))
+
+
+def groups(inputs: Inputs) -> Iterator[Row]:
+    """One row per item sold, grouped by store, warm"""
+    columns = {"time_col": "day", "item_col": "sku", "basket_col": "receipt"}
+    for rows, stores, in_five, min_support in [
+        (100_000, 1, 0, "0.5%"),
+        (1_000_000, 1, 0, "0.5%"),
+        (1_000_000, 5, 0, "0.5%"),
+        (100_000, 10_000, 0, 3),
+        (1_000_000, 100_000, 0, 3),
+        (1_000_000, 100_000, 0.5, 3),
+    ]:
+        options = {
+            **columns,
+            "min_support": min_support,
+            "max_period": "200d",
+            "group_col": "store" if stores > 1 else None,
+        }
+        mine = partial(mine_to_parquet, _sales(inputs, rows, stores, in_five), inputs, max_length=2, **options)
+        patterns, label = mine()["patterns"], f"{stores:,}" + (", five of them with half the rows" if in_five else "")
+        yield {"Receipts": rows, "Groups": label, "Patterns": patterns, "s": once(mine)}
+
+
+def start(inputs: Inputs) -> Iterator[Row]:
+    """Whole processes on next to no work"""
+    tiny, output = inputs.quest(1000, ".parquet"), inputs.work / "tiny.parquet"
+    arguments = ["mine", tiny, "--min-support=2%", "--max-period=20%", "--output", output, "--overwrite"]
+    environment = {**os.environ, "SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
+    trivial = warm(partial(process, sys.executable, "-c", _TRIVIAL, env=environment), runs=2)
+    yield _pair("The command on Spark", "one trivial mapInArrow", warm(partial(command, *arguments), runs=2), trivial)
+    yield {"What": "pfspark mine --help", "s": warm(partial(command, "mine", "--help"))}
+    yield {"What": "An argument error", "s": warm(_fail)}
+
+
+def _fail() -> None:
+    try:
+        command("mine", "absent.dat", "--min-support=0")
+    except RuntimeError:
+        return
+    raise SystemExit("A support of 0 was accepted.")

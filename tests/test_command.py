@@ -1,0 +1,147 @@
+"""The command, as a user types it."""
+
+import json
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+from pfspark.cli.main import main
+from tests.papers import GROWTH, GROWTH_PATTERNS, measures
+
+LIMITS = ["--min-support", "3", "--max-period", "3"]
+COMMAND = [sys.executable, "-m", "pfspark"]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("in.txt").write_text("".join("\t".join([str(ts), *items]) + "\n" for ts, items in enumerate(GROWTH, 1)))
+    return tmp_path
+
+
+def test_patterns_go_to_stdout_and_progress_to_stderr(capsys):
+    assert main(["mine", "in.txt", *LIMITS, "--show", "2"]) == 0
+    out, err = capsys.readouterr()
+    assert out.splitlines() == [
+        "items  support  periodicity",
+        "a            6            3",
+        "b            5            3",
+        "9 patterns, of which the first 2 are shown. --output writes them all.",
+    ]
+    assert "as pami" in err and "pfspark: mine: done in" in err and "10 transactions from 1 to 10" in err
+    assert "\x1b" not in err
+
+
+def test_both_engines_write_the_same_file_and_summary(spark, capsys):
+    for engine in ("local", "spark"):
+        outputs = ["--output", f"{engine}.csv", "--summary", f"{engine}.json", "--work-dir", "work"]
+        assert main(["mine", "in.txt", *LIMITS, "--engine", engine, *outputs, "--quiet"]) == 0
+    assert capsys.readouterr() == ("", "")
+    assert Path("local.csv").read_bytes() == Path("spark.csv").read_bytes()
+    local, on_spark = (json.loads(Path(f"{engine}.json").read_text()) for engine in ("local", "spark"))
+    assert (local["engine"], on_spark["engine"], local["patterns"]) == ("local", "spark", 9)
+    assert all(local[key] == on_spark[key] for key in ("window", "idle", "transactions", "thresholds", "patterns"))
+
+
+def test_flags_override_the_config_file():
+    config = 'inputs = "in.txt"\nmin-support = 0.5\nmax_period = 3\noutput = "a.parquet"\nitems = "a"\ndetails = true\n'
+    Path("job.toml").write_text(config, encoding="utf-8-sig")
+    assert main(["mine", "--config", "job.toml"]) == 0
+    assert pq.read_table("a.parquet").shape == (3, 10)
+    assert main(["mine", "--config=job.toml", "--min_support=3", "--overwrite=true", "--details=false"]) == 0
+    table = pq.read_table("a.parquet")
+    assert table.num_columns == 3
+    assert measures(table.to_pylist()) == {name: (support, 3) for name, support in GROWTH_PATTERNS.items()}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["mine", "absent.dat", *LIMITS], "absent.dat was not found"),
+        (["mine", *LIMITS], "No input was given"),
+        (["mine", "in.txt"], "pfspark suggest"),
+        (["mine", "in.txt", *LIMITS, "--min-support", "1.0"], "Write 1 or 100%"),
+        (["mine", "in.txt", *LIMITS, "--min-suport", "1"], "there is --min-support"),
+        (["mine", "in.txt", *LIMITS, "--batch-id", "1"], "does not apply to pfspark mine"),
+        (["mine", "in.txt", *LIMITS, "--output", "taken.csv"], "--overwrite"),
+        (["mine", "in.txt", *LIMITS, "--output", "in.txt", "--overwrite"], "in.txt"),
+        (["mine", "in.txt", *LIMITS, "--output", "x.csv", "--summary", "x.csv"], "x.csv"),
+        (["mine", "in.txt", *LIMITS, "--output", "x.csv", "--max-patterns", "8"], "more than 8 patterns"),
+        (["mine", "in.txt", *LIMITS, "--output", "x.csv", "--max-period", "1", "--fail-if-empty"], "No pattern"),
+        (["mine", "in.txt", *LIMITS, "--engine", "local", "--where", "ts > 1"], "--where needs Spark"),
+        (["mine", "taken.csv", *LIMITS, "--time-col", "when"], "sold_at, product"),
+        (["mine", "--config", "taken.csv"], "not UTF-8 TOML"),
+        (["generate", "shop", "--rows", "5", "--output", "x.csv"], "applies to `generate quest`"),
+        (["dig"], "mine, suggest"),
+    ],
+)
+def test_a_fault_is_a_short_message_and_writes_nothing(arguments, message, capsys):
+    Path("taken.csv").write_text("sold_at,product\n2024-01-01,tea\n")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert main(arguments) == 2
+    out, err = capsys.readouterr()
+    assert out == "" and message in err.partition("pfspark: error: ")[2] and "start Spark" not in err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_an_empty_input_is_an_empty_output():
+    Path("empty.dat").touch()
+    assert main(["mine", "empty.dat", *LIMITS, "--output", "out.csv"]) == 0
+    assert Path("out.csv").read_text().strip() == "items,support,periodicity"
+
+
+def test_item_names_cannot_steer_the_terminal(capsys):
+    Path("in.txt").write_text("1\ttea\x1b[2J\n2\ttea\x1b[2J\n")
+    assert main(["mine", "in.txt", "--min-support", "1", "--max-period", "1", "--input-format", "pami"]) == 0
+    assert "tea\\x1b[2J" in capsys.readouterr().out
+
+
+def test_without_java_only_spark_is_refused():
+    bare = {key: value for key, value in os.environ.items() if not key.startswith(("JAVA", "SPARK", "PYSPARK"))}
+
+    def run(*more):
+        words = [*COMMAND, "mine", "in.txt", *LIMITS, *more]
+        return subprocess.run(words, env=bare | {"PATH": ""}, capture_output=True, text=True)
+
+    assert run().stdout.endswith("9 patterns.\n")
+    refused = run("--engine", "spark")
+    assert refused.returncode == 2 and "Install Java 17" in refused.stderr and "Traceback" not in refused.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "absent"),
+    [
+        (["mine", "in.txt", *LIMITS, "--output", "out.parquet"], {"pandas", "pyspark"}),
+        (["mine", "in.txt", *LIMITS], {"pandas", "pyspark"}),
+        (["mine", "in.txt", "--min-support", "0"], {"numpy"}),
+        (["mine", "absent.txt", *LIMITS], {"numba"}),
+        (["--help"], {"numpy"}),
+    ],
+)
+def test_start_up_imports_only_what_it_needs(arguments, absent):
+    code = f"import sys; from pfspark.cli.main import main; main({arguments}); print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "pfspark.settings" in modules and not absent & set(modules)
+
+
+def test_a_terminal_gets_one_live_line_and_no_step_lines():
+    screen, terminal = pty.openpty()
+    subprocess.run([*COMMAND, "mine", "in.txt", *LIMITS], stderr=terminal, stdout=subprocess.DEVNULL, check=True)
+    shown = os.read(screen, 2**16).decode()
+    assert "\r\x1b[K" in shown and "10 transactions" in shown and "done in" not in shown
+
+
+@pytest.mark.slow
+def test_spark_starts_quietly_and_keeps_a_table_for_the_next_run():
+    def run(*arguments):
+        return subprocess.run([*COMMAND, "mine", *arguments], capture_output=True, text=True, check=True)
+
+    written = run("in.txt", *LIMITS, "--output", "table:found")
+    assert written.stdout == "" and all(line.startswith("pfspark: ") for line in written.stderr.splitlines())
+    read = run("table:found", "--time-col", "support", "--min-support", "3", "--max-period", "9")
+    assert "9 transactions" in read.stderr
