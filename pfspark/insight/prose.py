@@ -1,6 +1,7 @@
 """Findings as a list of sentences, tables and figures, which print in a terminal and show in a notebook."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Sequence
 from html import escape
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 from pfspark.clock import Clock
 
 _WIDEST_PADDED = 70
+_UNITS = {"mo": "month", "w": "week", "d": "day", "h": "hour", "min": "minute", "s": "second"}
 
 
 class Table(NamedTuple):
@@ -74,9 +76,14 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def spelled(text: str) -> str:
+    """Write out the units of `Clock.span`: `1 d 3 h` becomes `1 day 3 hours`. Not for users' text."""
+    return re.sub(r"([\d.]+) (mo|w|d|h|min|s)\b", lambda m: f"{m[1]} {_UNITS[m[2]]}{'s' * (m[1] != '1')}", text)
+
+
 def length(ticks: float, clock: Clock) -> str:
-    """Like `Clock.span`, for a sentence, where a bare number needs its unit."""
-    return clock.span(ticks) + ("" if clock.unit else " tick" + "s" * (ticks != 1))
+    """Like `Clock.span`, for a sentence."""
+    return spelled(clock.span(ticks)) if clock.unit else f"{clock.span(ticks)} tick{'s' * (ticks != 1)}"
 
 
 def ticks_option(ticks: int, clock: Clock, skip_idle: bool) -> str:
