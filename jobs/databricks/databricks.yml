@@ -1,0 +1,91 @@
+# Two scheduled jobs on serverless compute. Fill in the variables and the column names, then, in this folder:
+#   databricks bundle deploy
+#   databricks bundle run mine
+bundle:
+  name: pfspark
+
+variables:
+  sales:
+    description: The table to mine, with one row for each item sold.
+    default: main.retail.sales
+  schema:
+    description: The schema that gets the result tables.
+    default: main.retail
+  volume:
+    description: A folder in a volume, for working data and the sliding window's state.
+    default: /Volumes/main/retail/pfspark
+
+artifacts:
+  pfspark:
+    type: whl
+    # ../.. is the pfspark checkout. Change it if you copy this file elsewhere.
+    build: python3 -m pip wheel --no-deps --wheel-dir dist ../..
+
+resources:
+  jobs:
+    mine:
+      name: pfspark mine
+      max_concurrent_runs: 1
+      schedule:
+        quartz_cron_expression: 0 0 3 ? * MON
+        timezone_id: UTC
+      tasks:
+        - task_key: mine
+          environment_key: default
+          max_retries: 1
+          python_wheel_task:
+            package_name: pfspark
+            entry_point: pfspark-task
+            parameters:
+              - mine
+              - table:${var.sales}
+              - --time-col=sold_at
+              - --item-col=sku
+              - --basket-col=receipt
+              - --time-unit=day
+              - --window=90d
+              - --min-support=1%
+              - --max-period=7d
+              - --output=table:${var.schema}.pattern_history
+              - --history
+              - --work-dir=${var.volume}/work
+      environments: &environments
+        - environment_key: default
+          spec:
+            environment_version: "4"
+            # Never add pyspark here: installing it stops a serverless session.
+            dependencies:
+              - ./dist/*.whl
+
+    update:
+      name: pfspark update
+      # A window takes one writer at a time.
+      max_concurrent_runs: 1
+      schedule:
+        quartz_cron_expression: 0 0 2 * * ?
+        timezone_id: UTC
+      tasks:
+        - task_key: update
+          environment_key: default
+          max_retries: 1
+          python_wheel_task:
+            package_name: pfspark
+            entry_point: pfspark-task
+            parameters:
+              - update
+              - ${var.volume}/state
+              - table:${var.sales}
+              # Each run adds the day before its trigger. A retry has the same id, so it adds nothing twice.
+              - --where=to_date(sold_at) = date_sub('{{job.trigger.time.iso_date}}', 1)
+              - --batch-id={{job.trigger.time.iso_date}}
+              - --time-col=sold_at
+              - --item-col=sku
+              - --basket-col=receipt
+              - --time-unit=day
+              - --window=90d
+              - --min-support=1%
+              - --max-period=7d
+              - --output=table:${var.schema}.current_patterns
+              - --changes=table:${var.schema}.pattern_changes
+              - --work-dir=${var.volume}/work
+      environments: *environments

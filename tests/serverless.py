@@ -1,0 +1,43 @@
+"""Makes a session refuse what Databricks serverless refuses, in the same words."""
+
+import sys
+
+from pyspark.errors import AnalysisException
+
+from pfspark.io.keeper import Keeper
+
+ALLOWED_SETTINGS = {
+    "spark.databricks.execution.timeout",
+    "spark.sql.ansi.enabled",
+    "spark.sql.files.maxPartitionBytes",
+    "spark.sql.legacy.timeParserPolicy",
+    "spark.sql.session.timeZone",
+    "spark.sql.shuffle.partitions",
+}
+NO_CACHE = "[NOT_SUPPORTED_WITH_SERVERLESS] PERSIST TABLE is not supported on serverless compute. SQLSTATE: 0A000"
+
+
+def restrict(patch, spark):
+    def refuse(*_, **__):
+        raise AnalysisException(NO_CACHE)
+
+    for name in ("persist", "cache", "unpersist", "checkpoint", "localCheckpoint"):
+        patch.setattr(type(spark.range(0)), name, refuse)
+    for name in ("get", "set", "unset"):
+        patch.setattr(type(spark.conf), name, _guarded(getattr(type(spark.conf), name)))
+
+
+def supply_work_dir(patch, folder):
+    """Stand in for the --work-dir that every serverless job gives."""
+    make = Keeper.__init__
+    patch.setattr(Keeper, "__init__", lambda self, spark, work_dir: make(self, spark, work_dir or str(folder)))
+
+
+def _guarded(method):
+    def call(self, key, *args, **kwargs):
+        # PySpark itself, and tests that set a scene, may use any setting.
+        if key not in ALLOWED_SETTINGS and sys._getframe(1).f_globals["__name__"].startswith("pfspark."):
+            raise AnalysisException(f"[CONFIG_NOT_AVAILABLE] Configuration {key} is not available. SQLSTATE: 42K0I")
+        return method(self, key, *args, **kwargs)
+
+    return call
