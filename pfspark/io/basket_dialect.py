@@ -14,8 +14,8 @@ from pfspark.io.basket_sample import (
     encoding_of,
     fields_of,
     first_lines,
-    is_numbered_header,
     is_numeric,
+    item_columns,
     most,
     separator_of,
 )
@@ -32,11 +32,13 @@ class Dialect(NamedTuple):
     separator: str  # a space stands for any white space
     encoding: str
     time: str | None = None  # "first" for PAMI, "last" for SPMF's `items|ts`
-    strict: bool = False  # an item that is not a whole number makes a bad row
+    numeric: bool = False  # an item that is not a whole number makes a bad row
+    words_pass: bool = False  # or only a warning
     any_comment: bool = True  # `#`, `%` and `@` all start a comment
     named: bool = False  # `@ITEM=` lines give names
     blank_rows: bool = False
     filler: str | None = None  # pads short rows, as `NA` does from R
+    floats: bool = False  # `7.0` is `7`, as pandas saves a padded column of numbers
     skip: int = 0  # lines of title and header
 
 
@@ -55,12 +57,12 @@ def dialects_of(source: Source, settings: Settings, journal: Journal) -> list[Di
     base = base._replace(blank_rows=settings.blank_lines == "count" and not base.time)
     for file, lines in zip(source.files, heads, strict=True):
         dialect = base if spaced else _own(base, lines, len(heads))
-        dialects.append(dialect._replace(skip=_title_lines(lines, dialect)))
+        dialects.append(dialect._replace(skip=_title_lines(file, lines, dialect)))
         if title := [line for line in data_lines(lines[: dialects[-1].skip]) if not SEPARATOR_HINT.match(line)]:
             journal.count("title_lines", len(title))
             if journal.counts["title_lines"] == len(title):
                 journal.warn(f"{file.path} starts with a title or header, which was skipped: {title[0][:80]!r}.")
-    if not base.strict and not base.time and len(heads) > 1:
+    if not base.numeric and not base.time and len(heads) > 1:
         _refuse_prose(source, heads, dialects)
     return dialects
 
@@ -90,15 +92,15 @@ def _spaced(source: Source, settings: Settings, sample: Sequence[str], encoding:
         " ",
         encoding,
         time="last" if timed else None,
-        strict=numeric and settings.input_format != "fimi",
+        numeric=numeric,
+        words_pass=source.format == settings.input_format == "fimi",
         any_comment=numeric or source.format == "spmf",
         named=source.format == "spmf",
     )
 
 
 def _separated(source: Source, separator: str, encoding: str) -> Dialect:
-    timed = source.format == "pami"
-    return Dialect(separator, encoding, time="first" if timed else None, any_comment=timed)
+    return Dialect(separator, encoding, time="first" if source.format == "pami" else None, any_comment=False)
 
 
 def _own(base: Dialect, lines: list[str], files: int) -> Dialect:
@@ -110,10 +112,12 @@ def _own(base: Dialect, lines: list[str], files: int) -> Dialect:
         rf"(?:^|{re.escape(base.separator)})(NA|NaN|nan|NULL|null|None){re.escape(base.separator)}\1\s*$"
     )
     fillers = Counter(match[1] for line in sample if (match := padding.search(line)))
-    return base._replace(filler=fillers.most_common(1)[0][0] if fillers else None)
+    floats = is_numeric(sample) and any(re.search(r"\d\.0\b", line) for line in sample)
+    floats = floats and not any(re.search(r"\.0*[1-9]", line) for line in sample)
+    return base._replace(filler=fillers.most_common(1)[0][0] if fillers else None, floats=floats)
 
 
-def _title_lines(lines: list[str], dialect: Dialect) -> int:
+def _title_lines(file: File, lines: list[str], dialect: Dialect) -> int:
     """Count the lines above the data. A line that could be a faulty row is not one of them."""
     skip = int(bool(SEPARATOR_HINT.fullmatch(lines[0].strip(" "))))
     top = lines[:_MOST_TITLE_LINES]
@@ -121,13 +125,26 @@ def _title_lines(lines: list[str], dialect: Dialect) -> int:
         return _lines_above_numbers(top, dialect) or skip
     rows = [fields_of(line, dialect.separator) for line in lines]
     for index in range(skip, len(top)):
-        if is_numbered_header(rows[index], [row for row in rows[index + 1 :] if any(row)]):
+        below = [row for row in rows[index + 1 :] if any(row)]
+        if places := item_columns(rows[index], below):
+            _refuse_other_columns(file, rows[index], places, below)
             return index + 1
         if not any(rows[index]) and _is_title(top[skip:index], rows[skip:index], rows[index + 1 :]):
             skip = index + 1
         elif sum(map(bool, rows[index])) > 2 and dialect.separator != " ":
             break
     return skip
+
+
+def _refuse_other_columns(file: File, header: list[str], places: list[int], below: list[list[str]]) -> None:
+    """An id, a count or a remark beside the items would be mined as one of them."""
+    for place, name in enumerate(header):
+        is_other = place not in places and (name or place < places[0])
+        if is_other and any(row[place] for row in below if place < len(row)):
+            raise InputError(
+                f"Column {place + 1} of {file.path}, {name!r}, does not seem to hold items. Remove it. "
+                "If it is the first column and holds whole-number times, pass --input-format pami."
+            )
 
 
 def _is_title(lines: list[str], above: list[list[str]], below: list[list[str]]) -> bool:

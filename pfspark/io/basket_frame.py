@@ -6,6 +6,7 @@ The frame that is returned parses the splits again whenever it is used.
 
 import contextlib
 import json
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
@@ -101,15 +102,23 @@ def _with_fixed_splits(text: DataFrame) -> DataFrame:
     """Plan the scan once where the JVM is in reach. Splits follow the core count, which can change."""
     with contextlib.suppress(Exception):
         session: Any = text.sparkSession
-        if session.conf.get("spark.master").startswith("local"):
-            return text
         return DataFrame(session._jsparkSession.createDataFrame(text._jdf.rdd(), text._jdf.schema()), session)
     return text
 
 
 def _tallies(text: DataFrame, files: Files) -> Iterator[tuple[Split, Tally]]:
-    with spark_faults():
-        rows = map_batches(text, tallies_of, "tally string", files).collect()
+    try:
+        with spark_faults():
+            rows = map_batches(text, tallies_of, "tally string", files).collect()
+    except Exception as fault:
+        # Spark 3.5 does not say which file it was reading.
+        zipped = [key for key in files if key.endswith(".gz")]
+        if zipped and re.search("Unexpected end of input stream|ZipException|gzip stream|invalid distance", str(fault)):
+            raise InputError(
+                f"A gzip file is damaged, among {', '.join(zipped[:5])}{'...' * (len(zipped) > 5)}. "
+                "Find it with gzip --test, and fetch it again."
+            ) from None
+        raise
     for row in rows:
         found = json.loads(row[0])
         if isinstance(found, str):

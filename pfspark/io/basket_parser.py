@@ -87,7 +87,9 @@ def parse(data: memoryview, dialect: Dialect, skip: int = 0) -> Block:
     text[: len(data)] = np.frombuffer(data, np.uint8)
     lines, codes, spans = _scan(text, dialect)
     raw, flags = _items(text, spans)
-    suspects = np.flatnonzero(flags & (_WORD if dialect.strict or dialect.filler else _UNTIDY)).tolist()
+    suspects = np.flatnonzero(
+        flags & (_WORD if dialect.numeric or dialect.filler or dialect.floats else _UNTIDY)
+    ).tolist()
     vocabulary, empty, faults_of_items = _vocabulary(raw, suspects, dialect)
     offsets = np.concatenate(([0], lines[:, tokens.END]))
     kinds = lines[:, tokens.KIND].astype(np.int8)
@@ -104,7 +106,8 @@ def parse(data: memoryview, dialect: Dialect, skip: int = 0) -> Block:
     for reason, items in faults_of_items.items():
         holds = np.diff(offsets_of(_marked(items, len(spans))[codes])[offsets]) > 0
         faults[reason] = holds & (good if reason == "word" else kinds != tokens.COMMENT)
-        good &= ~holds
+        if not (reason == "word" and dialect.words_pass):
+            good &= ~holds
     names = _names(data, lines, kinds, faults) if dialect.named else {}
 
     rows = good | blank if dialect.blank_rows else good
@@ -163,10 +166,10 @@ def _vocabulary(
             items[code] = b""
             faults.setdefault("encoding", []).append(code)
             continue
-        items[code] = item.encode()
+        items[code] = (item.removesuffix(".0") if dialect.floats else item).encode()
         if not item:
             empty.append(code)
-        elif dialect.strict and not items[code].isdigit():
+        elif dialect.numeric and not items[code].isdigit():
             faults.setdefault("word", []).append(code)
     return strings(map(bytes.decode, items)), empty, faults
 

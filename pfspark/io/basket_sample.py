@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import csv
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from pfspark.errors import InputError
@@ -13,6 +14,7 @@ from pfspark.io.storage import File, Storage
 INTEGER = re.compile(r"[+-]?\d+(?:\.0+)?", re.ASCII)
 DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{1,2}([-/.])\d{1,2}\1(?:\d{4}|\d\d)\b|\d{4}/\d\d?/\d\d?|\d\d?:\d\d\b")
 SEPARATOR_HINT = re.compile(r'"?sep=(.)"?', re.IGNORECASE)
+_ITEM_WORD = "(?:item|product|basket|transaction)"
 _MARKS = ("#", "%", "@")
 # A sample is cut short where lines are long, to keep small runs quick.
 _FEWEST_ROWS, _MOST_ROWS, _ENOUGH_TEXT = 16, 100, 2**14
@@ -43,7 +45,7 @@ def first_lines(storage: Storage, file: File, encoding: str) -> list[str]:
         with contextlib.suppress(UnicodeError):
             text = codecs.getincrementaldecoder(encoding)("replace").decode(head)
         if "\0" in text.rstrip("\0"):
-            raise InputError(f"{file.path} is not text in {encoding}. {ENCODING_REMEDY}")
+            raise InputError(f"{file.path} has zero bytes, so it is not text in {encoding}. {ENCODING_REMEDY}")
         lines = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
         if len(head) < size:
             return lines
@@ -83,6 +85,12 @@ def separator_of(lines: Sequence[str]) -> str | None:
         return hint[1]
     sample = data_lines(lines)
     bare = [re.sub(r'(?:^|(?<=[\t,;| ]))"[^"]*(?:""[^"]*)*"', "", line) for line in sample]
+    if is_numeric(sample):
+        # Numbers hold no spaces, so tabs beside spaces are just more white space.
+        if most([re.search(r"\d +\d", line) for line in bare if line[:1].isdigit()], 0):
+            bare = [line.replace("\t", " ") for line in bare]
+    elif any(";" in line for line in bare):
+        bare = [re.sub(r"\d,\d", "", line) for line in bare]
     users = {separator: sum(separator in line for line in bare) for separator in "\t;,|"}
     candidates = [separator for separator, count in users.items() if count]
 
@@ -103,19 +111,21 @@ def is_numeric(sample: Sequence[str]) -> bool:
     return 2 * sum(plain) >= len(plain)
 
 
-def is_numbered_header(fields: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """Recognise `Item 1,Item 2,…`, `V1,V2,…` and `items,,,` above rows that hold no such item."""
-    names = [field for field in fields if field]
-    if not names or not below or not set(names).isdisjoint(item for row in below for item in row):
-        return False
-    if re.fullmatch(r"(?:item|product|basket|transaction)(?:s|\(s\))?", names[0], re.IGNORECASE):
-        names = names[1:]
-        if not names:
-            return True
-    parts = [re.fullmatch(r"(\D*)(\d+)", name) for name in names]
-    numbers = [int(part[2]) for part in parts if part and parts[0] and part[1] == parts[0][1]]
-    counts_up = len(numbers) == len(names) > 1 and numbers[0] <= 2
-    counts_up = counts_up and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
-    # Items could be spelled like the header, as `p1,p2` above `p3,p4`.
-    alike = re.compile(re.escape(names[0].rstrip("0123456789")) + r"\d+")
-    return counts_up and not any(alike.fullmatch(item) for row in below for item in row)
+def item_columns(fields: Sequence[str], below: Sequence[Sequence[str]]) -> list[int]:
+    """Return the places of `Item 1,Item 2,…`, `V1,V2,…` or a lone `items`, if the line is such a header."""
+    named = [place for place, field in enumerate(fields) if field]
+    if len(named) == 1 and re.fullmatch(rf"{_ITEM_WORD}s?", fields[named[0]], re.IGNORECASE):
+        places, alike = named, re.escape(fields[named[0]])
+    else:
+        parts = {place: part for place in named if (part := re.fullmatch(r"(\D*)(\d{1,9})", fields[place]))}
+        if len(parts) < 2:
+            return []
+        prefix = Counter(part[1] for part in parts.values()).most_common(1)[0][0]
+        places = [place for place, part in parts.items() if part[1] == prefix]
+        numbers = sorted(int(parts[place][2]) for place in places)
+        counts_up = numbers[0] <= 2 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+        if not counts_up or 2 * len(places) <= len(named) or not (below or re.match(_ITEM_WORD, prefix.lower())):
+            return []
+        # Items could be spelled like the header, as `p1,p2` above `p3,p4`.
+        alike = re.escape(prefix) + r"\d+"
+    return [] if any(re.fullmatch(alike, item) for row in below for item in row) else places

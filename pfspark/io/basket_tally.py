@@ -125,6 +125,9 @@ def _report(
     where = f"{files[index].path}, line {line}: '{fault.text}'"
     if not can_skip:
         raise InputError(f"{lines} cannot be decoded as {settings.encoding}. The first is {where}. {ENCODING_REMEDY}")
+    if dialects[index].words_pass:
+        journal.warn(f"Most items are numbers, but words were read as items too, on {lines}. The first is {where}.")
+        return
     if settings.bad_rows != "skip":
         raise InputError(
             f"{lines} cannot be read. The first is {where}. {_cause(reason, dialects[index])} "

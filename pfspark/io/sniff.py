@@ -1,5 +1,6 @@
 """Tells an input's format from its name and its first lines."""
 
+import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,8 +15,8 @@ from pfspark.io.basket_sample import (
     encoding_of,
     fields_of,
     first_lines,
-    is_numbered_header,
     is_numeric,
+    item_columns,
     most,
     separator_of,
 )
@@ -33,6 +34,8 @@ _MEANINGS = {
     "csv": "a table with a header; name its columns with --time-col and --item-col",
 }
 _NUMBER = re.compile(r"[+-]?\d+(?:[.,]\d+)?")
+_LOOSE_NUMBER = re.compile(r"[+-]?\d[\d.,'\s]*(?:e[+-]?\d+)?", re.IGNORECASE)
+_MOST_CHECKED = 50
 _TIME_HEADERS = ("ts", "tid", "timestamp")
 Rows = Sequence[Sequence[str]]
 
@@ -54,13 +57,18 @@ def detect_format(storage: Storage, inputs: Sequence[str], files: Sequence[File]
             format = "spmf"
         if format:
             found.setdefault(format, largest)
+        # Any text reads as baskets, so a table among them would pass unnoticed.
+        for file in alike[:_MOST_CHECKED] if format in BASKET_FORMATS and len(alike) > 1 else ():
+            with contextlib.suppress(InputError):
+                if (other := _format_of(storage, file, suffix, settings)) and other not in BASKET_FORMATS:
+                    found.setdefault(other, file)
     if set(found) == {"fimi", "spmf"}:
         return "spmf"
     if len(found) > 1:
         (one, first), (other, second) = list(found.items())[:2]
         raise InputError(
             f"The input mixes formats: {first.path} reads as {one} and {second.path} as {other}. "
-            f"Choose the files with a glob such as '*.{_suffix(first.path)}', or pass --input-format."
+            "Name the files to read, or choose them with a glob."
         )
     return next(iter(found), "csv" if _names_columns(settings) else "fimi")
 
@@ -129,11 +137,11 @@ def _readings(lines: list[str], suffix: str) -> list[str | None]:
         below = rows[index + 1 :]
         if names and names[0] in _TIME_HEADERS:
             spills = most([_filled(other) > len(names) for other in below], 0.2)
-            if spills or (len(names) > 2 and is_numbered_header(row[1:], below)):
+            if spills or (len(names) > 2 and item_columns(row[1:], below)):
                 return ["pami"]
         if {"ts", "items"} <= set(names):
             return ["csv"]
-        if is_numbered_header(row, below):
+        if len(names) > 1 and item_columns(row, below):
             return ["baskets"]
         if _is_header(row, below) and all(_filled(above) < len(names) for above in rows[:index]):
             return ["csv"]
@@ -172,6 +180,8 @@ def _spaced_readings(sample: list[str], suffix: str) -> list[str | None]:
     if most([DATE.match(row[0]) for row in rows]):
         return ["csv", "fimi"]
     times = _times(rows)
+    if most([re.fullmatch(r"\d+\t[^\t]*", line.strip()) for line in sample], 0.8):
+        return ["pami"] if _rise(times) else ["fimi", "pami"]
     if is_numeric(sample):
         counts_up = len(times) >= 6 and _rise(times) and len(set(times)) > 0.7 * len(times)
         return ["fimi", "pami"] if counts_up else ["fimi"]
@@ -187,6 +197,11 @@ def _separated_readings(rows: Rows, separator: str) -> list[str | None]:
     widths = {_filled(row) for row in rows}
     if times := _times(rows):
         return _timed_readings([row for row in rows if INTEGER.fullmatch(row[0])], times, separator)
+    if most([_LOOSE_NUMBER.fullmatch(row[0]) for row in rows]) and not most(
+        [_LOOSE_NUMBER.fullmatch(item) for row in rows for item in row[1:] if item and not item.isdigit()] or [0]
+    ):
+        # These may be times that a spreadsheet has spelled its own way.
+        return ["pami", "baskets"]
     # In a table each column keeps to its own values, and in baskets an item moves about.
     columns = defaultdict(set)
     for row in rows:
@@ -203,19 +218,23 @@ def _separated_readings(rows: Rows, separator: str) -> list[str | None]:
 
 def _timed_readings(rows: Rows, times: list[int], separator: str) -> list[str | None]:
     """The first field is a whole number: a time, or an item like the others?"""
-    items = [item for row in rows for item in row[1:] if item]
+    items = [item.removesuffix(".0") for row in rows for item in row[1:] if item]
     widths = {_filled(row) for row in rows}
     if separator == "|" and widths == {2} and most([item.isdigit() for item in items]):
         return ["spmf", "pami"]
     if widths == {2} and len(set(times)) < len(times) and (_rise(times) or not items[0].isdigit()):
         # One row per event, with no header: as PAMI, no two items would ever meet.
         return ["csv", "pami"]
-    if not most([item.isdigit() for item in items]):
+    if widths == {2} and most([re.fullmatch(r"\d+( +\d+)+", item) for item in items], 0.2):
+        return ["csv", "pami"]
+    if not most([INTEGER.fullmatch(item) for item in items]):
         return ["pami"]
     if _rise(times) or len(rows) == 1:
         sure = separator == "\t" or (len(rows) >= 6 and len(set(times)) > 0.7 * len(times))
         return ["pami"] if sure else ["pami", "baskets"]
-    ascending = all(int(a) < int(b) for row in rows for a, b in pairwise(f for f in row if f.isdecimal()))
+    ascending = all(
+        int(a) < int(b) for row in rows for a, b in pairwise(f for f in row if f.isdecimal() and len(f) < 30)
+    )
     shared = most([str(time) in items for time in times[:20]], 0.3)
     if separator == "\t":
         return ["fimi"] if ascending and shared and len(rows) >= 6 else ["pami", "fimi"]

@@ -185,9 +185,14 @@ class Storage(ABC):
 
 
 def _is_hidden(entry: Entry) -> bool:
-    # Spark reads `_day=1` as a partition. `_$folder$` files are EMR's markers for folders.
+    # Spark reads `_day=1` as a partition. EMR marks folders with `_$folder$`, and Hadoop
+    # marks an unfinished copy with `._COPYING_`.
     partition = entry.is_dir and "=" in entry.name
-    return entry.name[0] == "." or (entry.name[0] == "_" and not partition) or entry.name.endswith("_$folder$")
+    return (
+        entry.name[0] == "."
+        or (entry.name[0] == "_" and not partition)
+        or entry.name.endswith(("_$folder$", "._COPYING_"))
+    )
 
 
 def _without_braces(pattern: str) -> list[str]:

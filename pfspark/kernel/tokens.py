@@ -143,13 +143,15 @@ def _next_item(text: np.ndarray, words: np.ndarray, at: int, separator: int, bar
 
 @inline
 def _is_comment(text: np.ndarray, at: int, any_mark: bool) -> bool:
-    """Where items are names, one may start with a mark, so only `# ` and `##` start a comment."""
+    """Without `any_mark`, only hashes that stand alone start a comment: `#N/A` and `#tag` are data."""
     while text[_U(at)] == _SPACE:
         at += 1
     mark = text[_U(at)]
     if any_mark:
         return (mark == _HASH) | (mark == _PERCENT) | (mark == _AT)
-    return mark == _HASH and (text[at + 1] <= _SPACE or text[at + 1] == _HASH)
+    while text[_U(at)] == _HASH:
+        at += 1
+    return mark == _HASH and (text[at] == _SPACE or _is_break(text[at]))
 
 
 @kernel
@@ -179,7 +181,11 @@ def scan(
         if kind != COMMENT and time_place == TIME_FIRST:
             while text[at] == _SPACE:
                 at += 1
-            first, at = at, _field_end(text, words, at, separator)
+            first = at
+            if separator == _SPACE:
+                at = _next_stop(words, at, _PRINTABLE, separator)
+            else:
+                at = _field_end(text, words, at, separator)
             kind, tick = _time(text, first, at)
         while kind <= TIMED:
             start, stop = _next_item(text, words, at, separator, bar)
