@@ -9,6 +9,7 @@ from pfspark.checks import check_suggesting
 from pfspark.cli.findings import show_findings
 from pfspark.cli.session import Session
 from pfspark.option import flag, several, switch
+from pfspark.progress import Journal
 from pfspark.settings import OPTIONS, Settings
 
 _NOT_CARRIED_OVER = ("inputs", "summary", "overwrite", "quiet")
@@ -17,10 +18,10 @@ _NOT_CARRIED_OVER = ("inputs", "summary", "overwrite", "quiet")
 def run(settings: Settings, given: Mapping[str, Any], session: Session) -> None:
     check_suggesting(settings)
 
-    def find(*run: Any) -> Any:
+    def find(data: Any, settings: Settings, journal: Journal) -> Any:
         from pfspark.insight.suggest import suggest_thresholds
 
-        return suggest_thresholds(*run, lambda chosen: mine_command(settings, {**given, **chosen}))
+        return suggest_thresholds(data, settings, journal, lambda chosen: mine_command(settings, {**given, **chosen}))
 
     show_findings(find, settings, session)
 

@@ -22,7 +22,7 @@ _COLUMNS = 5
 _ROUND_TIMES = (
     *(seconds * SECOND for seconds in (1, 2, 5, 10, 30, 60, 120, 300, 600, 900, 1800)),
     *(hours * 3600 * SECOND for hours in (1, 2, 4, 8, 12)),
-    *(days * DAY for days in (1, 2, 3, 5, 7, 14, 21, 30, 60, 90, 180, 365, 730, 1825, 3650)),
+    *(days * DAY for days in (1, 2, 3, 5, 7, 14, 21, 30, 60, 90, 120, 180, 270, 365, 730, 1825, 3650)),
 )
 
 
@@ -63,6 +63,7 @@ def choose_periods(shortest: int, ticks: int, clock: Clock, settings: Settings) 
     # The other models let gaps run late, so they find patterns at shorter periods.
     lowest = shortest / 8 if is_set(settings, "model") else shortest
     fitting = [period for period in ladder if period >= lowest] or [shortest]
+    fitting = [*(period for period in ladder if period < lowest), *fitting][-max(3, len(fitting)) :]
     fitting = fitting[: max(3, sum(period <= ticks / 4 for period in fitting))]
     return sorted({fitting[round(place)] for place in np.linspace(0, len(fitting) - 1, _COLUMNS).tolist()})
 

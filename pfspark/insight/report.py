@@ -16,6 +16,7 @@ from pfspark.insight.readable import describe_run
 from pfspark.insight.report_changes import change_tables
 from pfspark.insight.report_tables import Cells, clipped
 from pfspark.insight.traces import Subject, Trace, bin_width, follow
+from pfspark.miner.columns import wants_details
 from pfspark.option import flag
 from pfspark.settings import OPTIONS, Settings
 
@@ -116,12 +117,17 @@ def _scatter(best: list[dict[str, Any]], cells: Cells) -> dict[str, Any]:
 
 
 def _sketch(trace: Trace, settings: Settings) -> dict[str, Any]:
-    at, window = int(trace.gaps.argmax()), trace.window
+    gaps, window = trace.gaps, trace.window
+    # The head is the hardest to picture, so it loses a tie, unless the table's details have named it.
+    at = int(gaps.argmax()) if wants_details(settings) or gaps[0] > gaps[1:].max() else 1 + int(gaps[1:].argmax())
     ends = trace.ends_of(at)
     return {
         "counts": trace.timeline(_BINS),
         "gap": [(tick - window.start + 0.5) / bin_width(window, _BINS) - 0.5 for tick in ends],
-        "dates": [window.label(ends[0]) if at else "the start", window.label(ends[1]) if at < len(trace.ticks) else "the end"],
+        "dates": [
+            window.label(ends[0]) if at else "the start",
+            window.label(ends[1]) if at < len(trace.ticks) else "the end",
+        ],
     }
 
 
@@ -137,11 +143,13 @@ def _timelines(result: Result, best: list[dict[str, Any]], cells: Cells, order: 
     sketches, width = iter(follow(result.data, subjects, result.settings, _sketch)), bin_width(window, _BINS)
 
     def card(row: dict[str, Any], sketch: dict[str, Any]) -> dict[str, Any]:
+        when = "{} to {}".format(*sketch["dates"]) if row["periodicity"] > 1 else "the shortest there can be"
         return sketch | {
+            "gap": sketch["gap"] if row["periodicity"] > 1 else None,
             "items": cells.items(row["items"]),
             "group": cells.group(row),
             "support": counted(row["support"], "transaction"),
-            "longest": "longest gap {}: {} to {}".format(length(row["periodicity"], clock), *sketch["dates"]),
+            "longest": f"longest gap {length(row['periodicity'], clock)}: {when}",
         }
 
     return {

@@ -37,16 +37,17 @@ def change_tables(result: Result, cells: Cells, encode: Callable[[Any], str]) ->
         return {"title": title, "total": total, "note": note, "table": table}
 
     new = changes.where(F.col("change") == "new")
-    new = new.drop("change", "support_before", "periodicity_before", "reason", "gap_start", "gap_end")
+    before = [name for name in ("support_before", "periodicity_before", "groups_before") if name in changes.columns]
+    new = new.drop("change", "reason", "gap_start", "gap_end", *before)
     lost = changes.where(F.col("change") == "lost").drop("change")
-    first_lost = lost.orderBy(*(["support_before"] if "support_before" in lost.columns else []), "items", ascending=False)
+    first_lost = lost.orderBy(F.desc(before[0]), "items")
     sections = [
         section("New", "Regular now, and not at the last update.", new, best_of(result.data, new, _MOST_ROWS)),
         section("Lost", "Regular at the last update, and not now.", lost, _rows(first_lost)),
     ]
     if "due_by" in result.patterns.columns and result.mined.size:
         due, deadline = _nearly_due(result)
-        note = f"These are late unless they occur again by {deadline} or sooner."
+        note = f"These are lost unless they occur again soon: each is due by {deadline} or earlier."
         sections.append(section("Nearly due", note, due, _rows(due.orderBy("due_by", F.desc("support"), "items"))))
     return sections
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from pfspark.insight.vocabulary import narrowed
 from pfspark.miner.arrays import frozen, offsets_of, to_numpy
 from pfspark.miner.baskets import Baskets
 from pfspark.miner.items import positions_in
@@ -56,7 +57,7 @@ def count_in(slices: Iterable[Baskets], itemsets: Itemsets, groups: pa.Array | N
             bounds = offsets_of(np.bincount(labels[rows], minlength=len(keys.dictionary)))
         spans = np.column_stack([bounds[slots], bounds[slots + 1]])
         parts.transactions[:] += spans[:, 1] - spans[:, 0]
-        _count_rows(baskets.select(rows, positions_in(itemsets.names, baskets.vocabulary)), itemsets, spans, parts)
+        _count_rows(narrowed(baskets, rows, itemsets.names), itemsets, spans, parts)
     return parts
 
 

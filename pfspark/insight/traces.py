@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from pfspark.insight.frames import gathered
+from pfspark.insight.vocabulary import narrowed
 from pfspark.miner.arrays import lists, strings, to_arrow, to_numpy
 from pfspark.miner.baskets import Baskets
 from pfspark.miner.dataset import Dataset
@@ -57,9 +58,7 @@ def bin_width(window: Window, most: int) -> int:
 
 def holding(baskets: Baskets, items: pa.Array) -> np.ndarray:
     """Return whether each row holds all the items."""
-    rows = np.arange(len(baskets.ticks))
-    offsets, _ = baskets.recode(rows, positions_in(items, baskets.vocabulary), np.int32, ordered=False)
-    return np.diff(offsets) == len(items)
+    return np.diff(narrowed(baskets, np.arange(len(baskets.ticks)), items).offsets) == len(items)
 
 
 def follow(
@@ -78,7 +77,7 @@ def _sightings(slices: Iterator[Baskets], subjects: Sequence[Subject]) -> Iterat
     named = pa.concat_arrays([items for _, items in subjects]).unique()
     for baskets in slices:
         rows = np.arange(len(baskets.ticks))
-        baskets = baskets.select(rows, positions_in(named, baskets.vocabulary))._replace(vocabulary=named)
+        baskets = narrowed(baskets, rows, named)
         for number, (group, items) in enumerate(subjects):
             own = baskets
             if group is not None:
@@ -102,6 +101,6 @@ def _merge(
         _, sizes, firsts, lasts, ticks, counts = zip(*parts, strict=True)
         distinct, places = np.unique(np.concatenate(ticks), return_inverse=True)
         totals = np.bincount(places, np.concatenate(counts)).astype(np.int64)
-        bounds = (min(firsts), max(lasts)) if settings.group_window == "own" else (window.start, window.end)
-        description = describe(Trace(window, sum(sizes), *bounds, distinct, totals), settings)
+        start, end = (min(firsts), max(lasts)) if settings.group_window == "own" else (window.start, window.end)
+        description = describe(Trace(window, sum(sizes), start, end, distinct, totals), settings)
         yield pa.RecordBatch.from_arrays([strings([json.dumps([subject, description])])], ["text"])

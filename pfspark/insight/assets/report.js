@@ -139,7 +139,7 @@ function timeline(card, labels) {
     plugins: {
       legend: { display: false },
       tooltip: { displayColors: false, callbacks: { label: ({ raw }) => `Transactions: ${count(raw)}` } },
-      longestGap: { from: card.gap[0], to: card.gap[1] },
+      longestGap: card.gap !== null && { from: card.gap[0], to: card.gap[1] },
     },
   };
   const facts = make("p", "note", card.support, ...(card.group ? [" in ", make("bdi", "", card.group)] : []));
