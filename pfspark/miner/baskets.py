@@ -43,9 +43,10 @@ class Baskets(NamedTuple):
         if lengths.sum() >= 2**32:
             raise LimitError("One process cannot mine over 4 billion item occurrences. Use --engine spark.")
         offsets, codes = np.empty(len(chosen) + 1, np.uint32), np.empty(lengths.sum(), dtype)
+        last_row = unseen(int(mapping.max(initial=0)) + 2)
         recode_rows(
             frozen(chosen, np.int64), frozen(self.offsets), frozen(self.codes), frozen(mapping, np.int32), ordered,
-            required, unseen(len(mapping) + 1), np.empty(lengths.max(initial=0) + 1, np.int32), offsets, codes,
+            required, last_row, np.empty(lengths.max(initial=0) + 1, np.int32), offsets, codes,
         )  # fmt: skip
         return offsets, codes[: offsets[-1]]
 
