@@ -8,10 +8,11 @@ from pfspark.errors import PfsparkError
 if TYPE_CHECKING:
     from pfspark.api import explain, mine, mine_local, suggest
     from pfspark.result import Result
+    from pfspark.window.sliding import SlidingWindow
 
 __version__ = "0.1.0"
-__all__ = ["PfsparkError", "Result", "explain", "mine", "mine_local", "suggest"]
-_HOMES = {"Result": "result"}
+__all__ = ["PfsparkError", "Result", "SlidingWindow", "explain", "mine", "mine_local", "suggest"]
+_HOMES = {"Result": "result", "SlidingWindow": "window.sliding"}
 
 
 def __getattr__(name: str) -> Any:

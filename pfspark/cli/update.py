@@ -1,0 +1,94 @@
+"""`pfspark update`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from pfspark.cli import inputs
+from pfspark.cli.deliver import deliver, plan_outputs
+from pfspark.cli.display import print_patterns, print_table, tell
+from pfspark.cli.session import Session
+from pfspark.cli.status import open_store
+from pfspark.errors import SettingsError, StateError
+from pfspark.insight.readable import readable
+from pfspark.io.sources import TABLE, Source
+from pfspark.progress import Journal
+from pfspark.settings import Settings
+from pfspark.window.options import settings_for
+from pfspark.window.store import Store
+
+if TYPE_CHECKING:
+    from pfspark.window.update import Update
+
+
+def run(asked: Settings, given: Mapping[str, Any], session: Session) -> None:
+    if asked.engine == "local":
+        raise SettingsError("A sliding window is kept by Spark. Leave out --engine local.")
+    journal = Journal()
+    store = open_store(asked, session, journal)
+    if not asked.inputs and store.latest is None:
+        raise StateError(f"There is no window at {store.root} yet. Check the path, or give its first input after it.")
+    if not asked.inputs and asked.batch_id:
+        raise SettingsError("--batch-id names an input, and none was given. Give one, or leave it out.")
+    settings = settings_for(given, store.latest)
+    source = inputs.locate(settings, session, journal) if settings.inputs else None
+
+    from pfspark.window.files import check_identity, delivery_of
+    from pfspark.window.own_outputs import OwnOutputs
+
+    if source:
+        check_identity(source, settings)
+        _refuse_state_among_inputs(source, store)
+    for_outputs = settings.but(input_format=source.format) if source else settings
+    if session.spark is None:
+        plan_outputs(for_outputs, None, OwnOutputs(store, None))
+
+    def read(chosen: Source, first_tick: int) -> Any:
+        inputs.start_spark_for(chosen, settings, session, journal)
+        with journal.step("read"):
+            return inputs.read_frame(chosen, settings, session, journal, first_tick)
+
+    delivery = delivery_of(source, read, store.latest, settings, journal) if source else None
+    spark = session.get(journal)
+    own = OwnOutputs(store, spark)
+    outputs = plan_outputs(for_outputs, spark, own)
+    from pfspark.window.update import update
+
+    with update(spark, store, settings, delivery, journal) as result:
+        tell(result, journal)
+        journal.note("{new:,} patterns are new and {lost:,} are lost.".format(**result.summary["update"]))
+        paths = [output.path for output in outputs.values()]
+        own.claim(paths)
+        deliver(outputs, result, journal, result.changes)
+        own.confirm(paths)
+        if not settings.output:
+            print_patterns(result)
+            if not settings.changes and store.latest:
+                _print_changes(result)
+
+
+def _refuse_state_among_inputs(source: Source, store: Store) -> None:
+    state = store.storage.absolute(store.root).split("/")
+    for name in (name for name in source.inputs if not name.startswith(TABLE)):
+        place = source.storage.absolute(name).split("/")
+        if place[: len(state)] == state[: len(place)]:
+            raise StateError(
+                f"The state {store.root} overlaps the input {name}, so its files would be read as data. "
+                "Choose a state folder outside the input."
+            )
+
+
+def _print_changes(result: Update) -> None:
+    total = result.summary["update"]["new"] + result.summary["update"]["lost"]
+    if not total:
+        return
+    measure = "groups" if result.settings.min_groups else "support"
+    leading = result.changes.orderBy("change", f"{measure}_before", measure, "items", ascending=[1, 0, 0, 1])
+    rows = [row.asDict() for row in leading.limit(result.settings.show).collect()]
+    header = [name for name in rows[0] if any(row[name] is not None for row in rows)]
+    print()
+    cells = [[readable(name, row[name], result.data.clock) for name in header] for row in rows]
+    print_table(header, cells, left=header.index("change") + 1)
+    more = f", of which the first {len(rows)} are shown. --changes writes them all" if len(rows) < total else ""
+    print(f"{total:,} change{'s' * (total != 1)}{more}.")

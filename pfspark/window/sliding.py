@@ -1,0 +1,71 @@
+"""The sliding window's Python interface."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from pfspark.errors import InputError, SettingsError, spark_faults
+from pfspark.prepare import is_spark_frame
+from pfspark.progress import Journal
+from pfspark.settings import PYTHON_SECTIONS, Settings
+from pfspark.window.options import settings_for
+from pfspark.window.status import describe
+from pfspark.window.store import Store
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+    from pfspark.window.update import Update
+
+
+class SlidingWindow:
+    """Keeps the patterns of the latest stretch of time current, with its state in the folder `state`.
+
+    Takes the options of `pfspark.mine`, and `window` the first time. They are stored with the state.
+
+        window = pfspark.SlidingWindow(spark, "state", window="90d", min_support="1%", max_period="3d")
+        with window.update(df, batch_id="2024-06-01") as result:
+            result.changes.show()
+    """
+
+    def __init__(self, spark: SparkSession, state: str | os.PathLike, **options: Any) -> None:
+        if Settings.of(options, PYTHON_SECTIONS).end is not None:
+            raise SettingsError("end belongs to one update. Pass it to update.")
+        self.spark, self.state = spark, str(Settings.of({"state": state}).state)
+        self._options = {name: value for name, value in options.items() if value is not None}
+
+    def update(self, df: DataFrame | None = None, *, batch_id: str | int | None = None, **options: Any) -> Update:
+        """Add a batch, slide the window, and return its patterns and their changes.
+
+        With no DataFrame, only mine again. `end` moves the clock, `replace_batch=True` corrects the
+        batch that has this id, and `unset` forgets stored options. Other options are stored.
+        """
+        from pfspark.window.intake import Delivery
+        from pfspark.window.update import update
+
+        Settings.of(options, (*PYTHON_SECTIONS, "update"))
+        if unfit := {"state", "changes"} & set(options):
+            raise SettingsError(f"{unfit.pop()} does not apply here. Leave it out.")
+        if df is not None and not is_spark_frame(df):
+            raise InputError(f"update takes a Spark DataFrame, not {type(df).__name__}.")
+        if df is not None and df.isStreaming:
+            raise InputError("This DataFrame is a stream. Call update from its foreachBatch.")
+        if (df is None) != (batch_id is None):
+            raise SettingsError(
+                "Give a DataFrame together with a batch_id, such as its date, so that a retry is harmless."
+            )
+        # Within foreachBatch, the batch belongs to a session of the stream's own.
+        spark = self.spark if df is None else df.sparkSession
+        store = Store(self.state, spark)
+        given = {name: value for name, value in {**options, "batch_id": batch_id}.items() if value is not None}
+        settings = settings_for(given, store.latest, self._options)
+        with spark_faults():
+            result = update(spark, store, settings, None if df is None else Delivery(str(batch_id), df), Journal())
+        # They are stored now. Giving them again would undo what later updates change.
+        self._options = {name: self._options[name] for name in ("work_dir", "fail_if_empty") if name in self._options}
+        return result
+
+    def status(self) -> dict[str, Any]:
+        """Describe the state as plain JSON values, with no Spark job."""
+        return describe(Store(self.state, self.spark))

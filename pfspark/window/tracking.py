@@ -1,0 +1,208 @@
+"""Answers a slide from summaries, so that only the window's two ends are read.
+
+A refresh mines every itemset whose support reaches a floor somewhat below `min_support`, whatever
+its gaps. These are tracked: each block has their summaries. Any other itemset has less than the
+floor in the rows of that refresh, and each later block records the most that one can have there.
+While the sum stays under `min_support`, the whole answer is among the tracked itemsets.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from pfspark.checks import GAP_FILTERS, is_set
+from pfspark.errors import LimitError
+from pfspark.kernel.records import DETAIL, PATTERN
+from pfspark.miner.arrays import to_numpy
+from pfspark.miner.baskets import Baskets
+from pfspark.miner.blocks import from_block
+from pfspark.miner.columns import Chunk, to_columns
+from pfspark.miner.limits import limits_for
+from pfspark.miner.local import LocalData
+from pfspark.miner.task import too_many
+from pfspark.progress import Journal
+from pfspark.settings import Settings
+from pfspark.stages.arrow import map_batches
+from pfspark.stages.dataset import SparkData
+from pfspark.stages.pack import BLOCK_COLUMNS
+from pfspark.window import changes
+from pfspark.window.cache import Piece, Tracked, read_blocks
+from pfspark.window.changes import BEFORE, BUNDLES, NOW
+from pfspark.window.manifest import Answer, Layout
+from pfspark.window.measures import Measures, Side, change_columns
+from pfspark.window.options import with_due_dates
+from pfspark.window.shelf import Shelf, slot_of, union
+from pfspark.window.summaries import bundle, supports_in
+
+# In a smaller window, starting Spark's jobs takes longer than mining does.
+FEWEST_TRANSACTIONS = 200_000
+_FLOOR = 0.8
+_MOST_TRACKED = 500_000
+_BYTES_PER_SUMMARY = 16
+_SELECTION = ("min_length", "max_length", "containing", "excluding")
+_NEEDS_A_SEARCH = ("model", "patterns", "top_k", "details", "group_col", "skip_idle", "session_gap", *GAP_FILTERS)
+_SUMMARIES = pa.schema([*changes.SUMMARY_FIELDS, ("untracked", pa.int64()), ("part", pa.int32())])
+_VERDICT = ("size", "new", "lost", "untracked")
+
+
+def applies(data: SparkData, settings: Settings) -> bool:
+    is_plain = not any(is_set(settings, name) for name in _NEEDS_A_SEARCH)
+    return is_plain and settings.algorithm in ("auto", "rfpid") and data.survey.transactions >= FEWEST_TRANSACTIONS
+
+
+def _selection(settings: Settings) -> dict[str, Any]:
+    return {name: value for name, value in settings.given().items() if name in _SELECTION}
+
+
+@dataclass(frozen=True)
+class Tracker:
+    shelf: Shelf
+    layout: Layout
+    data: SparkData
+    settings: Settings
+
+    @property
+    def _min_support(self) -> int:
+        window, size = self.data.survey.window, self.data.survey.transactions
+        assert window is not None
+        limits = limits_for(self.settings, window, *np.array([[size], [window.start], [window.end]]))
+        return int(limits["min_support"][0])
+
+    def may_hold(self, tracked: Tracked, pieces: Sequence[Piece]) -> bool:
+        """Say whether the bound has a chance, so that a hopeless slide is not summarised."""
+        later = sum(piece.rows for piece in pieces if not tracked.covers(piece))
+        expected = tracked.floor * (1 + later / tracked.rows) - 1
+        return tracked.selection == _selection(self.settings) and expected < self._min_support
+
+    def refresh(self, pieces: Sequence[Piece], journal: Journal) -> Tracked | None:
+        """Mine the itemsets to track. Return None if there are none, or too many."""
+        floor, settings = max(1, math.floor(_FLOOR * self._min_support)), self.settings
+        blocks = len(pieces) + self.data.survey.cells // 2_000_000
+        most = min(_MOST_TRACKED, settings.task_memory // (_BYTES_PER_SUMMARY * blocks))
+        try:
+            mined = self.data.mine(settings.but(min_support=floor, max_period=None, max_patterns=most), journal)
+        except LimitError:
+            return None
+        if not mined.size:
+            return None
+        ordered = mined.patterns.select("items", F.lit(0).alias("chunk")).repartition(1).sortWithinPartitions("items")
+        return Tracked(
+            itemsets=self.shelf.write(map_batches(ordered, bundle, BUNDLES), "cache", "tracked"),
+            floor=floor,
+            sources=sorted({name for piece in pieces for name in piece.sources}),
+            low=pieces[0].low,
+            high=pieces[-1].high,
+            rows=sum(piece.rows for piece in pieces),
+            transactions=self.data.survey.transactions,
+            selection=_selection(settings),
+            number=self.shelf.store.number,
+        )
+
+    def summarised(self, tracked: Tracked, pieces: Sequence[Piece]) -> list[Piece]:
+        """Write the summaries that the pieces lack."""
+        stale = [piece for piece in pieces if piece.summaries is None]
+        if not stale:
+            return list(pieces)
+        blocks = read_blocks(self.shelf, self.layout, stale).selectExpr(*BLOCK_COLUMNS, "busy[0] AS ts")
+        blocks = blocks.withColumn("part", slot_of([piece.first for piece in stale[1:]]))
+        pairs = blocks.crossJoin(F.broadcast(self.shelf.read([tracked.itemsets], BUNDLES)))
+        covered = [tracked.covers(piece) for piece in stale]
+        rows = map_batches(pairs, _summarise, from_arrow_schema(_SUMMARIES), tracked, covered)
+        folders = iter(self.shelf.write_parts(rows, "cache", f"summaries-{tracked.number}", range(len(stale))))
+        return [piece if piece.summaries else replace(piece, summaries=next(folders)) for piece in pieces]
+
+    def answer(
+        self, tracked: Tracked, pieces: Mapping[int, Sequence[Piece]], sides: Mapping[int, Side]
+    ) -> Answer | None:
+        """Join the summaries, in one task. Return None if an untracked itemset could be frequent.
+
+        `pieces` are keyed by the sides that they belong to. Without a side before, nothing changes.
+        """
+        shelf, stored = self.shelf, from_arrow_schema(_SUMMARIES)
+        parts = [changes.as_summaries(shelf.read([tracked.itemsets], BUNDLES)).withColumn("untracked", F.lit(0))]
+        for key, some in pieces.items():
+            rows = shelf.read((piece.summaries for piece in some if piece.summaries), stored)
+            parts.append(rows.selectExpr("0 AS chunk", f"{key} AS sides", "first", "last", "summary", "untracked"))
+        results = (
+            changes.patterns_schema(self.layout, self.settings),
+            changes.changes_schema(self.layout, self.settings),
+        )
+        fields = {field.name: field for schema in results for field in schema}
+        schema = T.StructType([*fields.values(), *(T.StructField(name, T.LongType()) for name in _VERDICT)])
+        rows = map_batches(
+            changes.in_time_order(union(parts).coalesce(1)), _answer, schema.add("part", "string"), sides
+        )
+        name = f"answer-{tracked.number}"
+        patterns, changed, verdict = shelf.write_parts(rows, "data", name, ["patterns", "changes", "verdict"])
+        size, new, lost, untracked = (shelf.peek(verdict)[0][name] for name in _VERDICT)
+        if tracked.floor - 1 + untracked >= self._min_support:
+            return None
+        if size > self.settings.max_patterns:
+            raise too_many(self.settings)
+        return Answer(patterns, changed, size, new, lost)
+
+
+def _summarise(batches: Iterator[pa.RecordBatch], tracked: Tracked, covered: list[bool]) -> Iterator[pa.RecordBatch]:
+    for batch, row, itemsets in changes.with_itemsets(batches):
+        baskets, part = from_block(batch, row), batch["part"][row].as_py()
+        summary = itemsets.summarise(baskets)
+        assert summary is not None
+        untracked = 0 if covered[part] else _most_untracked(baskets, supports_in(summary, itemsets.size), tracked)
+        yield changes.one_row(_SUMMARIES, baskets.ticks[0], baskets.ticks[-1], summary, untracked, part)
+
+
+def _most_untracked(baskets: Baskets, tracked_supports: np.ndarray, tracked: Tracked) -> int:
+    """Return a bound on the support of any untracked itemset in these rows."""
+    size = len(baskets.ticks)
+    least = max(2, tracked.floor // 100, -(-tracked.floor * size // tracked.transactions))
+    settings = Settings.of({**tracked.selection, "min_support": least, "shards": 1, "max_patterns": _MOST_TRACKED})
+    try:
+        supports = to_numpy(LocalData(baskets, settings).mine(settings, Journal()).patterns["support"])
+    except LimitError:
+        return size
+    # The tracked itemsets are among those found, so at any support a surplus is untracked ones.
+    surplus = np.bincount(supports, minlength=size + 1) > np.bincount(tracked_supports, minlength=size + 1)
+    return int(np.flatnonzero(surplus).max(initial=min(least - 1, size)))
+
+
+def _answer(batches: Iterator[pa.RecordBatch], sides: Mapping[int, Side]) -> Iterator[pa.RecordBatch]:
+    untracked = []
+
+    def noting_bounds() -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            untracked.append(int(to_numpy(batch["untracked"])[to_numpy(batch["sides"]) & NOW > 0].sum()))
+            yield batch
+
+    (measures,) = changes.joined(noting_bounds(), sides)
+    now, before = measures[NOW], measures.get(BEFORE)
+    passes = now.pass_strictly
+    changed = np.flatnonzero(passes != (before or now).pass_strictly)
+    lost = int(np.count_nonzero(~passes[changed]))
+    verdict = (int(passes.sum()), len(changed) - lost, lost, sum(untracked))
+    parts = {
+        "patterns": _pattern_columns(now, passes),
+        "changes": change_columns(changed, ~passes[changed], before, now),
+        "verdict": {name: pa.array([value], pa.int64()) for name, value in zip(_VERDICT, verdict, strict=True)},
+    }
+    types = {name: column.type for columns in parts.values() for name, column in columns.items()}
+    for part, columns in parts.items():
+        size = len(next(iter(columns.values())))
+        arrays = [columns.get(name, pa.nulls(size, kind)) for name, kind in types.items()]
+        yield pa.record_batch([*arrays, pa.repeat(part, size)], [*types, "part"])
+
+
+def _pattern_columns(now: Measures, passes: np.ndarray) -> dict[str, pa.Array]:
+    itemsets, chosen = now.totals.itemsets, np.flatnonzero(passes)
+    patterns, details = np.zeros(len(chosen), PATTERN), np.zeros(len(chosen), DETAIL)
+    patterns["length"], details["last_seen"] = itemsets.lengths[chosen], now.totals.last[chosen]
+    patterns["support"], patterns["periodicity"] = now.support[chosen], now.periodicity[chosen]
+    chunk = Chunk(patterns, details, itemsets.codes[np.repeat(passes, itemsets.lengths[: itemsets.size])])
+    settings = with_due_dates(now.side.settings)
+    return to_columns(chunk, itemsets.vocabulary, now.limits[:1], now.side.window, settings, encoded=False)
