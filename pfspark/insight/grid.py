@@ -74,8 +74,8 @@ def count_columns(data: Dataset, periods: Sequence[int], settings: Settings) -> 
     if not model_of(settings).anti_monotone:
         # Failing patterns are searched too, so stay at supports where even all itemsets are few.
         unlimited = {str(model_of(settings).option): None}
-        frequent = settings.but(**unlimited, model="strict", top_k=k * (10 if data.groups else 100))
-        floor = int(min(_column(data, frequent, 0, 1).exact_from, data.survey.transactions))
+        frequent = settings.but(**unlimited, model="strict", top_k=k * (1 if data.groups else 5))
+        floor = int(min(_column(data, frequent, 0, 1).exact_from, data.survey.transactions + 1))
     return [_column(data, settings.but(min_support=floor, max_period=period), period, floor) for period in periods]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from pfspark.insight.vocabulary import narrowed
-from pfspark.miner.arrays import frozen, offsets_of, to_numpy
+from pfspark.miner.arrays import frozen, offsets_of, to_arrow, to_numpy
 from pfspark.miner.baskets import Baskets
 from pfspark.miner.items import positions_in
 from pfspark.miner.ordering import Itemsets
@@ -32,15 +32,13 @@ def look_up(itemsets: Itemsets, supports: np.ndarray, transactions: int) -> Part
         # A pattern's key is the sum of its items' keys. It identifies the pattern once no two are equal.
         item_keys = np.random.default_rng(seed).integers(0, 2**64, len(names), np.uint64)[codes]
         keys = np.add.reduceat(item_keys, offsets[:-1])
-        order = np.argsort(keys)
-        known = keys[order]
-        if (known[1:] != known[:-1]).all():
+        if (np.diff(np.sort(keys)) != 0).all():
             break
     lengths = np.diff(offsets)
-    places = np.searchsorted(known, np.repeat(keys, lengths) - item_keys)
+    places = positions_in(to_arrow(keys), to_arrow(np.repeat(keys, lengths) - item_keys))
     item_supports = np.zeros(len(names), np.int64)
     item_supports[codes[offsets[:-1][lengths == 1]]] = supports[lengths == 1]
-    return Parts(supports[order].take(places, mode="clip"), item_supports[codes], np.full(len(keys), transactions))
+    return Parts(supports[places], item_supports[codes], np.full(len(keys), transactions))
 
 
 def count_in(slices: Iterable[Baskets], itemsets: Itemsets, groups: pa.Array | None) -> Parts:

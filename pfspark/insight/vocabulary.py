@@ -19,9 +19,7 @@ _NEAR_SCHEMA = pa.schema([("name", pa.string())])
 
 def narrowed(baskets: Baskets, rows: np.ndarray, items: pa.Array) -> Baskets:
     """Return these rows with `items` as their vocabulary, and no other item."""
-    # `select` sizes a table of the new codes by the mapping's length.
-    mapping = np.append(positions_in(items, baskets.vocabulary), np.full(len(items), -1))
-    return baskets.select(rows, mapping)._replace(vocabulary=items)
+    return baskets.select(rows, positions_in(items, baskets.vocabulary))._replace(vocabulary=items)
 
 
 def item_supports(data: Dataset, only: pa.Array | None = None) -> Frame:
