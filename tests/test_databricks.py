@@ -52,7 +52,8 @@ def wheel_task(workspace, wheel, monkeypatch, tmp_path):
 
     def call(job, today="", **variables):
         task = JOBS[job]["tasks"][0]["python_wheel_task"]
-        values = {"sales": f"{SCHEMA}.sales", "schema": SCHEMA, "volume": str(tmp_path)} | variables
+        tables = {name: f"{SCHEMA}.{name}" for name in ("sales", "new_sales")}
+        values = tables | {"schema": SCHEMA, "volume": str(tmp_path)} | variables
         assert values.keys() == BUNDLE["variables"].keys() and wheel.name.startswith(task["package_name"] + "-")
         words = [re.sub(r"\$\{var\.(\w+)}", lambda name: values[name[1]], word) for word in task["parameters"]]
         words = [word.replace("{{job.trigger.time.iso_date}}", today) for word in words]
@@ -85,8 +86,9 @@ def test_the_mining_task_returns_and_leaves_the_session(spark, wheel_task, tmp_p
 
 @pytest.mark.slow
 def test_the_nightly_task_adds_a_day_and_survives_a_retry(spark, wheel_task):
-    for today in ("2024-06-02", "2024-06-03", "2024-06-03"):
-        assert wheel_task("update", today) is None
+    for day in (1, 2, 2):
+        spark.sql(f"CREATE OR REPLACE VIEW {SCHEMA}.new_sales AS FROM {SCHEMA}.sales SELECT * WHERE receipt = {day}")
+        assert wheel_task("update", f"2024-06-0{day + 1}") is None
     assert papers.measures(spark.table(f"{SCHEMA}.current_patterns").collect()) == expected(2)
     changed = {"".join(row["items"]) for row in spark.table(f"{SCHEMA}.pattern_changes").collect()}
     assert changed == expected(2).keys() - expected(1).keys()

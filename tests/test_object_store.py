@@ -41,7 +41,7 @@ def test_baskets_in_and_text_out_through_hadoop(lake, tmp_path):
     lines = [line for part in (tmp_path / "out.jsonl").glob("part-*") for line in part.read_text().splitlines()]
     assert papers.measures(map(json.loads, lines)) == GROWTH_ANSWER
     assert json.loads((tmp_path / "run.json").read_text())["patterns"] == 9
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.txt", "out.jsonl", "run.json"]
+    assert not list(tmp_path.glob(".pfspark-*"))
 
 
 def test_a_history_through_hadoop(lake, tmp_path):

@@ -8,6 +8,9 @@ variables:
   sales:
     description: The table to mine, with one row for each item sold.
     default: main.retail.sales
+  new_sales:
+    description: A table or view of the rows that arrived in the last day, with the same columns.
+    default: main.retail.new_sales
   schema:
     description: The schema that gets the result tables.
     default: main.retail
@@ -74,9 +77,8 @@ resources:
             parameters:
               - update
               - ${var.volume}/state
-              - table:${var.sales}
-              # Each run adds the day before its trigger. A retry has the same id, so it adds nothing twice.
-              - --where=to_date(sold_at) = date_sub('{{job.trigger.time.iso_date}}', 1)
+              - table:${var.new_sales}
+              # A retry has the same id, so it adds nothing twice.
               - --batch-id={{job.trigger.time.iso_date}}
               - --time-col=sold_at
               - --item-col=sku

@@ -1,0 +1,223 @@
+"""Memory, skew and scaling on a standalone cluster: two executors and a driver of 1 GB each. Needs Linux.
+
+python -m benchmarks.strain [memory] [skew] [shapes] [shards] [--scale 0.01]
+"""
+
+import argparse
+import contextlib
+import json
+import math
+import os
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from benchmarks.inputs import Inputs, write_parquet
+from benchmarks.timing import ROOT, Row, flags, print_table
+from jobs.local_cluster import Cluster, local_cluster
+
+_MB = 2**20
+_QUEST_LIMITS = {"min_support": "0.1%", "max_period": "2.5%"}
+_ROLES = ("Python worker", "executor JVM", "Python driver", "driver JVM")
+_SKEWED = {"chess.dat": (1597, 160), "connect.dat.gz": (50000, 1000)}
+_SKEW_RUNS = 5
+
+
+@dataclass(frozen=True)
+class Bench:
+    cluster: Cluster
+    inputs: Inputs
+
+    def arguments(self, source: Path, **options: Any) -> list[str]:
+        return [str(source), *flags({"output": (self.cluster.folder / "patterns").as_uri()} | options)]
+
+    @property
+    def tiny(self) -> list[str]:
+        return self.arguments(self.inputs.quest(1000, ".parquet"), min_support=10, max_period=1000)
+
+    def submit(self, *runs: Sequence[str]) -> tuple[list[dict[str, Any]], Row]:
+        """Mine in one new application. Return each run's summary, and the peak of each kind of process."""
+        plan, log = self.cluster.folder / "runs.json", self.cluster.folder / "driver.log"
+        plan.write_text(json.dumps(runs))
+        job = ["--driver-memory=1g", "--executor-memory=1g", Path(__file__).with_name("strain_job.py"), plan]
+        peaks = dict.fromkeys(_ROLES, 0)
+        with (
+            open(log, "wb") as file,
+            subprocess.Popen(self.cluster.command(*job), env=self.cluster.environment, stdout=file, stderr=file) as app,
+        ):
+            while app.poll() is None:
+                for role, size in _high_water_marks(app.pid, self.cluster.workers):
+                    peaks[role] = max(peaks[role], size)
+                time.sleep(0.2)
+        text = log.read_text()
+        if app.returncode:
+            raise RuntimeError(f"{runs} failed:\n{text[-4000:]}")
+        # A retry would hide that a task ran out of memory.
+        lost = {"lost tasks": text.count("Lost task")}
+        summaries = json.loads(plan.with_name("summaries.json").read_text())
+        return summaries, {f"{role} MB": peaks[role] // _MB for role in _ROLES} | lost
+
+
+def _high_water_marks(driver: int, workers: Sequence[int]) -> Iterator[tuple[str, int]]:
+    """The kernel keeps each process's peak resident size, so no peak falls between two looks."""
+    with contextlib.suppress(psutil.Error):
+        around_driver = [psutil.Process(driver), *psutil.Process(driver).children(recursive=True)]
+        below_workers = [child for worker in workers for child in psutil.Process(worker).children(recursive=True)]
+        for family, (python, java) in ((below_workers, _ROLES[:2]), (around_driver, _ROLES[2:])):
+            for process in family:
+                with contextlib.suppress(OSError):
+                    status = Path(f"/proc/{process.pid}/status").read_text()
+                    # A JVM's fork shows the JVM's size until it becomes another program.
+                    if found := re.search(r"\AName:\s+(java|python).*VmHWM:\s+(\d+) kB", status, re.DOTALL):
+                        yield java if found[1] == "java" else python, int(found[2]) * 1024
+
+
+@contextlib.contextmanager
+def bench(inputs: Inputs) -> Iterator[Bench]:
+    """Start the cluster, with no kernel compiled yet."""
+    with (
+        tempfile.TemporaryDirectory(dir=inputs.work) as folder,
+        local_cluster(Path(folder), {"NUMBA_CACHE_DIR": f"{folder}/kernels"}) as cluster,
+    ):
+        yield Bench(cluster, inputs)
+
+
+def _scaled(size: int, scale: float) -> int:
+    return max(1000, round(size * scale))
+
+
+def _table(baskets: Sequence[Sequence[int]] | pa.Array) -> pa.Table:
+    return pa.table({"ts": np.arange(1, len(baskets) + 1), "items": pa.array(baskets, pa.list_(pa.int32()))})
+
+
+def _saved(on: Bench, name: str, table: pa.Table) -> Path:
+    path = on.cluster.folder / f"{name}.parquet"
+    write_parquet(table, path)
+    return path
+
+
+def memory(on: Bench, scale: float = 1) -> Iterator[Row]:
+    """Peak resident memory. On a new `Bench`, the first run compiles. The second is the fixed overhead."""
+    cases = {"1,000 rows, compiling": on.tiny, "1,000 rows": on.tiny}
+    for rows, shape in ((_scaled(10_000_000, scale), (10, 4)), (_scaled(1_000_000, scale), (25, 6))):
+        source = on.inputs.quest(rows, ".parquet", shape)
+        cases[f"T{shape[0]}I{shape[1]}, {rows:,} rows"] = on.arguments(source, **_QUEST_LIMITS)
+    # Every subset of either basket is a pattern: 2^24 + 2^22 at full scale.
+    length = 24 + round(math.log2(scale))
+    subsets = _saved(on, "subsets", _table([list(range(length)), list(range(100, 98 + length))] * 500))
+    limits = {"min_support": 2, "max_period": 2}
+    cases["large result, Parquet from the executors"] = on.arguments(subsets, **limits)
+    cases["large result, one sorted CSV"] = on.arguments(subsets, **limits, output=on.cluster.folder / "patterns.csv")
+    for name, arguments in cases.items():
+        (run,), peaks = on.submit(arguments)
+        yield {"run": name, "patterns": run["patterns"], "shards": run["tasks"]["shards"], "s": run["wall"], **peaks}
+
+
+def skew(on: Bench, scale: float = 1) -> Iterator[Row]:
+    """The mining tasks' seconds with 8 shards: the median of warm runs. A small scale raises the support."""
+    for name, (min_support, max_period) in _SKEWED.items():
+        limits = {"min_support": round(min_support * (1 if scale >= 1 else 1.2)), "max_period": max_period}
+        arguments = on.arguments(on.inputs.data / "baskets" / name, **limits, shards=8)
+        (_, *runs), _ = on.submit(*[arguments] * (1 + max(1, round(_SKEW_RUNS * min(scale, 1)))))
+        tasks = [run["tasks"] for run in runs]
+        yield {
+            "data": name,
+            **limits,
+            "patterns": runs[0]["patterns"],
+            "mean task s": statistics.median(task["mean_seconds"] for task in tasks),
+            "slowest task s": statistics.median(task["slowest_seconds"] for task in tasks),
+            "ratio": statistics.median(task["slowest_seconds"] / task["mean_seconds"] for task in tasks),
+        }
+
+
+def _distinct_items(on: Bench, items: int) -> tuple[pa.Table, Row]:
+    """Two new items a row, and limits that drop none."""
+    return _table(np.arange(items // 2 * 2).reshape(-1, 2).tolist()), {"min_support": 1, "max_period": items}
+
+
+def _one_long_basket(on: Bench, items: int) -> tuple[pa.Table, Row]:
+    """Each item also has a row to itself, so that all are frequent and every pair must be considered."""
+    return _table([list(range(items)), *([item] for item in range(items))]), {"min_support": 2, "max_period": items}
+
+
+def _item_in_every_row(on: Bench, rows: int) -> tuple[pa.Table, Row]:
+    items = pq.read_table(on.inputs.quest(rows, ".parquet"))["items"].combine_chunks()
+    offsets = items.offsets.to_numpy()
+    values = np.insert(items.flatten().to_numpy(), offsets[:-1], -1)
+    return _table(pa.ListArray.from_arrays(offsets + np.arange(rows + 1), values)), _QUEST_LIMITS
+
+
+def shapes(on: Bench, scale: float = 1) -> Iterator[Row]:
+    """Warm seconds at a quarter of each awkward shape's size, and at all of it."""
+    for name, make, full in (
+        ("distinct items", _distinct_items, 1_000_000),
+        ("items in one basket", _one_long_basket, 100_000),
+        ("rows that share an item", _item_in_every_row, 4_000_000),
+    ):
+        sizes, plans = (_scaled(full, scale) // 4, _scaled(full, scale)), []
+        for size in sizes:
+            table, limits = make(on, size)
+            plans.append(on.arguments(_saved(on, str(size), table), **limits))
+        (_, small, large), peaks = on.submit(plans[0], *plans)
+        yield {
+            "shape": f"{sizes[1]:,} {name}",
+            "patterns": large["patterns"],
+            "s at a quarter": small["wall"],
+            "s": large["wall"],
+            "ratio": large["wall"] / small["wall"],
+            **peaks,
+        }
+
+
+def shards(on: Bench, scale: float = 1, counts: Sequence[int] = (8, 64, 512)) -> Iterator[Row]:
+    """What more shards cost on Quest T10I4. The shuffle's bytes are counted before Spark compresses them."""
+    source = on.inputs.quest(_scaled(10_000_000, scale), ".parquet")
+    for count in counts:
+        (_, run), peaks = on.submit(on.tiny, on.arguments(source, **_QUEST_LIMITS, shards=count))
+        tasks = run["tasks"]
+        yield {
+            "rows": run["transactions"],
+            "shards": tasks["shards"],
+            "shuffle bytes a row": tasks["shuffle_bytes"] / run["transactions"],
+            "mean task MB": tasks["shuffle_bytes"] / tasks["shards"] / _MB,
+            "largest task MB": tasks["largest_shard_bytes"] / _MB,
+            "s": run["wall"],
+            "driver's live heap MB": run["live_heap"] // _MB,
+            **peaks,
+        }
+
+
+def main() -> None:
+    suites = {suite.__name__: suite for suite in (memory, skew, shapes, shards)}
+    parser = argparse.ArgumentParser("python -m benchmarks.strain", description=__doc__.splitlines()[0])
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(suites)} (default: all)")
+    parser.add_argument("--scale", type=float, default=1, help="the share of each input's full size")
+    parser.add_argument("--data", type=Path, default=os.environ.get("PFSPARK_DATA"), help="the public data sets")
+    parser.add_argument("--work", type=Path, default=ROOT / "build" / "strain", help="keeps the generated inputs")
+    options = parser.parse_args()
+    names = [name for name in suites if name in (options.suites or suites)]
+    if unknown := set(options.suites) - set(suites):
+        parser.error(f"there is no suite {unknown.pop()}")
+    if "skew" in names and options.data is None:
+        parser.error("skew needs --data, a folder with baskets/chess.dat and baskets/connect.dat.gz")
+    options.work.mkdir(parents=True, exist_ok=True)
+    with bench(Inputs((options.data or Path()).resolve(), options.work.resolve())) as on:
+        if names[0] != "memory":
+            on.submit(on.tiny)
+        for name in names:
+            print_table(name.capitalize(), suites[name](on, options.scale))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,22 @@
+"""The driver of `benchmarks.strain`: runs each `pfspark mine` in a JSON file in one session."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+from pyspark.sql import SparkSession
+
+from pfspark.cli.main import task
+
+spark = SparkSession.builder.config("spark.log.level", "WARN").getOrCreate()
+plan, summaries = Path(sys.argv[1]), []
+for arguments in json.loads(plan.read_text()):
+    began = time.perf_counter()
+    task(["mine", *arguments, "--summary", str(plan.with_name("summary.json")), "--overwrite", "--quiet"])
+    summary = json.loads(plan.with_name("summary.json").read_text()) | {"wall": time.perf_counter() - began}
+    runtime = spark._jvm.java.lang.Runtime.getRuntime()
+    runtime.gc()
+    summaries.append(summary | {"live_heap": runtime.totalMemory() - runtime.freeMemory()})
+plan.with_name("summaries.json").write_text(json.dumps(summaries))
+spark.stop()
