@@ -23,8 +23,10 @@ def restrict(patch, spark):
 
     for name in ("persist", "cache", "unpersist", "checkpoint", "localCheckpoint"):
         patch.setattr(type(spark.range(0)), name, refuse)
+    # Only a classic session, which serverless never is, gets asked for its master.
+    allowed = ALLOWED_SETTINGS if "connect" in type(spark).__module__ else ALLOWED_SETTINGS | {"spark.master"}
     for name in ("get", "set", "unset"):
-        patch.setattr(type(spark.conf), name, _guarded(getattr(type(spark.conf), name)))
+        patch.setattr(type(spark.conf), name, _guarded(getattr(type(spark.conf), name), allowed))
 
 
 def supply_work_dir(patch, folder):
@@ -33,10 +35,10 @@ def supply_work_dir(patch, folder):
     patch.setattr(Keeper, "__init__", lambda self, spark, work_dir: make(self, spark, work_dir or str(folder)))
 
 
-def _guarded(method):
+def _guarded(method, allowed):
     def call(self, key, *args, **kwargs):
         # PySpark itself, and tests that set a scene, may use any setting.
-        if key not in ALLOWED_SETTINGS and sys._getframe(1).f_globals["__name__"].startswith("pfspark."):
+        if key not in allowed and sys._getframe(1).f_globals["__name__"].startswith("pfspark."):
             raise AnalysisException(f"[CONFIG_NOT_AVAILABLE] Configuration {key} is not available. SQLSTATE: 42K0I")
         return method(self, key, *args, **kwargs)
 
