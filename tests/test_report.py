@@ -124,43 +124,31 @@ def test_the_command_with_a_model(tmp_path):
     assert (table["columns"][3], table["rows"][0][3][0]) == ("Share of gaps on time", "85.7%")
 
 
-def as_an_update(result):
-    """Give a result the frames that a sliding window's has."""
-    from pyspark.sql import functions as F
-
-    measures = "support_before long, periodicity_before long, support long, periodicity long"
-    result.changes = result.patterns.sparkSession.createDataFrame(
-        [("x", ["jam"], "lost", 9, 2, 5, 4, "gap", date(2024, 1, 2), date(2024, 1, 6))],
-        f"Store string, items array<string>, change string, {measures}, reason string, gap_start date, gap_end date",
-    )
-    due_by = F.when(F.col("support") == 4, date(2024, 1, 8)).otherwise(date(2024, 1, 10))
-    result.patterns = result.patterns.withColumns({"last_seen": F.lit(date(2024, 1, 7)), "due_by": due_by})
-    return result
-
-
-def test_groups_dates_and_changes_on_spark(spark, tmp_path, read):
+def test_an_update_on_spark_leads_with_what_changed(spark, tmp_path, read):
+    sold_on = {
+        (AWKWARD[0], "tea"): (0, 2, 4, 6),
+        (None, "tea"): (0, 3, 5),
+        ("x", "jam"): (0, 1, 2),
+        ("x", "oil"): (2, 4, 7),
+    }
     rows = [
-        (store, date(2024, 1, 1) + timedelta(day), ["tea"] * (day % step == 0))
-        for store, step in ((AWKWARD[0], 2), (None, 3))
-        for day in range(7)
+        (store, date(2024, 1, 1) + timedelta(day), [item]) for (store, item), days in sold_on.items() for day in days
     ]
     frame = spark.createDataFrame(rows, "Store string, ts date, items array<string>")
-    with pfspark.mine(frame, group_col="Store", min_support=2, max_period="3d", work_dir=str(tmp_path)) as result:
-        notebook = result._repr_html_()
-        page = as_an_update(result).report()
+    options = {"group_col": "Store", "min_support": 2, "max_period": "3d", "work_dir": str(tmp_path / "work")}
+    window = pfspark.SlidingWindow(spark, str(tmp_path / "state"), window="all", **options)
+    window.update(frame.where("ts < '2024-01-05'"), batch_id="1").close()
+    with window.update(frame.where("ts >= '2024-01-05'"), batch_id="2") as result:
+        page, notebook = result.report(), result._repr_html_()
     seen = read(page)
-    assert seen["headings"][:4] == [
-        "2 regular patterns: 0 new, 1 lost, 1 nearly due",
-        "New: 0",
-        "Lost: 1",
-        "Nearly due: 1",
+    assert seen["headings"][1:4] == ["New: 1", "Lost: 1", "Nearly due: 1"]
+    assert seen["cells"][:22] == [
+        *("x", "oil", "3", "3 days"),
+        *("x", "jam", "3", "1 day", "3", "5 days", "absent too long", "2024-01-03", "2024-01-08"),
+        *("(none)", "tea", "2024-01-09", "2024-01-06", "3"),
+        *(AWKWARD[0], "tea", "4", "2 days"),
     ]
-    assert seen["cells"] == [
-        *("x", "jam", "9", "2 days", "5", "4 days", "gap", "2024-01-02", "2024-01-06"),
-        *(AWKWARD[0], "tea", "2024-01-08", "2024-01-07", "4"),
-        *(AWKWARD[0], "tea", "4", "2 days", "(none)", "tea", "3", "3 days"),
-    ]
-    cards = content_of(page)["timelines"]["kinds"][0]["cards"]
-    assert [card["counts"] for card in cards] == [[1, 0, 1, 0, 1, 0, 1], [1, 0, 0, 1, 0, 0, 1]]
-    assert cards[1]["longest"] == "longest gap 3 days: 2024-01-01 to 2024-01-04"
+    cards = {card["group"]: card for card in content_of(page)["timelines"]["kinds"][0]["cards"]}
+    assert cards["Store (none)"]["counts"] == [1, 0, 0, 1, 0, 1, 0, 0]
+    assert cards["Store (none)"]["longest"] == "longest gap 3 days: 2024-01-01 to 2024-01-04"
     assert html.escape(AWKWARD[0]) in notebook

@@ -88,6 +88,7 @@ def test_no_patterns_and_a_bad_confidence():
 )
 def test_on_spark(spark, tmp_path, monkeypatch, options, groups):
     monkeypatch.setattr("pfspark.insight.rules_spark._PATTERNS_PER_TASK", 15)
+    monkeypatch.setattr("pfspark.insight.rules_spark._QUICKER_TO_COUNT", 0)
     rng = random.Random(1)
     stores = {
         store: [(tick, [item for item in "abcde" if rng.random() < 0.6]) for tick in range(1, size)]

@@ -10,6 +10,7 @@ from pfspark.insight.findings import Findings, summarise_data
 from pfspark.insight.frames import size_of, summed
 from pfspark.insight.prose import Block, Figure, Table, counted, group_label, group_values, length
 from pfspark.insight.readable import describe_run, readable
+from pfspark.insight.summary import warn_about
 from pfspark.insight.traces import Subject, bin_width, follow, holding
 from pfspark.insight.verdict import TIMELINE_BINS, examine, has_thresholds
 from pfspark.insight.vocabulary import item_supports, near_names
@@ -17,10 +18,10 @@ from pfspark.miner.arrays import to_arrow
 from pfspark.miner.baskets import Baskets
 from pfspark.miner.dataset import Dataset
 from pfspark.miner.items import typed
+from pfspark.miner.limits import thresholds
 from pfspark.miner.survey import Window
 from pfspark.option import flag
 from pfspark.progress import Journal
-from pfspark.run import check_dataset
 from pfspark.settings import Settings
 
 _GROUPS_LISTED = 20
@@ -35,7 +36,8 @@ class Explanation(Findings):
 
 
 def explain_itemset(data: Dataset, settings: Settings, journal: Journal) -> Explanation:
-    check_dataset(data, settings, journal)
+    if window := data.survey.window:
+        warn_about(data, thresholds(settings, window, data.survey.transactions), settings, journal)
     items = typed(settings.items, data.item_type)
     with journal.step("explain"):
         facts = _investigate(data, items, settings) if data.survey.transactions else {"findings": []}

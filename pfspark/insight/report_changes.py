@@ -47,7 +47,7 @@ def change_tables(result: Result, cells: Cells, encode: Callable[[Any], str]) ->
     ]
     if "due_by" in result.patterns.columns and result.mined.size:
         due, deadline = _nearly_due(result)
-        note = f"These are lost unless they occur again soon: each is due by {deadline} or earlier."
+        note = f"Regular now, but late unless they occur again by {deadline} at the latest."
         sections.append(section("Nearly due", note, due, _rows(due.orderBy("due_by", F.desc("support"), "items"))))
     return sections
 

@@ -29,6 +29,7 @@ _HEADINGS = {
     "gap_end": "Gap to",
     "reason": "Why",
 }
+_REASONS = {"gap": "absent too long", "support": "too few transactions"}
 _AXIS_UNITS = ((DAY, "days"), (3600 * SECOND, "hours"), (60 * SECOND, "minutes"), (SECOND, "seconds"), (1000, "ms"))
 
 
@@ -79,6 +80,7 @@ class Cells:
         """Text, or `{items}`, or a number's text with the value that it sorts by."""
         if name == "items":
             return {"items": self.items(value)}
+        value = _REASONS.get(value, value) if name == "reason" else value
         text = clipped(readable(name, value, self.data.clock), 2 * _LONGEST_NAME)
         return [spelled(text), value] if isinstance(value, int | float) else text
 

@@ -22,13 +22,15 @@ from pfspark.stages.planner import cores_of
 _PATTERNS_PER_TASK = 200_000
 # Each counting task is sent all the transactions, which fewer patterns would not repay.
 _FEWEST_PER_TASK = 1000
+# In up to this many transactions, counting a subset costs less than shuffling it to a join.
+_QUICKER_TO_COUNT = 100_000
 
 
 def rules_on_spark(data: Any, mined: Mined, bar: Bar, has_every_subset: bool) -> DataFrame:
     """`data` is a `SparkData`, which keeps the rules until it is closed."""
     keys = [] if data.group_type is None else ["group"]
     patterns = mined.patterns.select(*keys, "items", "support", "periodicity")
-    if has_every_subset or not mined.size:
+    if not mined.size or (has_every_subset and data.survey.transactions > _QUICKER_TO_COUNT):
         return data.keeper.keep(_joined(data, patterns, keys, bar))
     return data.keeper.keep(_counted(data, patterns.where(F.size("items") > 1), mined.size, bar))
 
