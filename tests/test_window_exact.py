@@ -1,0 +1,332 @@
+"""Random slides against brute force, on every route."""
+
+import random
+from collections import defaultdict
+from fractions import Fraction
+
+import pytest
+
+import pfspark
+from pfspark.window import cache, segments, tracking
+from tests import oracle, papers
+
+BASKETS = "ts long, items array<string>"
+
+
+@pytest.fixture(autouse=True)
+def small_segments(monkeypatch):
+    monkeypatch.setattr(segments, "FEWEST_ROWS", 16)
+
+
+def frame(spark, rows, schema=BASKETS):
+    return spark.createDataFrame(rows, schema).coalesce(2)
+
+
+def by_group(rows):
+    found = defaultdict(list)
+    for row in map(dict, rows):
+        found[row.pop("shop", None)].append(row)
+    return {(shop, pattern): row for shop, own in found.items() for pattern, row in oracle.as_dict(own).items()}
+
+
+class Replay:
+    """Holds a window to the definitions. `transactions` turns retained rows into {group: [(tick, items)]}."""
+
+    def __init__(self, spark, folder, schema=BASKETS, transactions=lambda rows: {None: rows}, **options):
+        self.spark, self.schema, self.transactions = spark, schema, transactions
+        self.window, self.options = pfspark.SlidingWindow(spark, folder, **options), options
+        self.batches, self.routes, self.reasons, self.end, self.before = {}, [], set(), None, None
+
+    def update(self, rows=None, batch_id=None, **options):
+        batch_id = None if rows is None else batch_id or f"batch-{len(self.batches)}"
+        data = None if rows is None else frame(self.spark, rows, self.schema)
+        with self.window.update(data, batch_id=batch_id, **options) as result:
+            patterns, changes = (by_group(r.asDict() for r in f.collect()) for f in (result.patterns, result.changes))
+        self.options = {name: value for name, value in self.options.items() if name not in options.get("unset", ())}
+        self.options |= {name: options[name] for name in options.keys() - {"end", "replace_batch", "unset"}}
+        self.batches |= {} if rows is None else {batch_id: rows}
+        self.end = options.get("end", self.end)
+        now = self.expected()
+        assert [result.summary["window"][name] for name in ("start", "end")] == now["bounds"]
+        assert result.summary["transactions"] == sum(map(len, now["groups"].values()))
+        assert patterns == now["patterns"]
+        assert changes == self.expected_changes(now, changes)
+        assert result.summary["update"]["lost"] == sum(row["change"] == "lost" for row in changes.values())
+        self.routes.append(result.summary["update"]["route"])
+        self.reasons |= {row["reason"] for row in changes.values()}
+        self.before = now
+        return result.summary
+
+    def expected(self):
+        rows = [row for batch in self.batches.values() for row in batch]
+        end = max(max(row[0] for row in rows), self.end or -(2**63))
+        start = max(min(row[0] for row in rows), end - self.options["window"] + 1)
+        groups = self.transactions([row for row in rows if row[0] >= start])
+        state = {"bounds": [start, end], "groups": groups, "options": self.options, "patterns": {}}
+        for shop in groups:
+            own, limits, label = self.view(state, shop)
+            detailed = oracle.brute_force(own, **{**limits, "details": True})
+            for pattern, row in oracle.brute_force(own, **limits).items():
+                last = detailed[pattern]["last_seen"]
+                row |= {name: label(row[name]) for name in row if name.startswith(("first_", "longest_"))}
+                state["patterns"][shop, pattern] = row | {
+                    "last_seen": label(last),
+                    "due_by": label(last + limits["max_period"]),
+                }
+        return state
+
+    @staticmethod
+    def view(state, shop):
+        """Return a group's rows and limits in the ticks that count, and the way back to the clock."""
+        rows, (start, end), limits = state["groups"].get(shop, []), state["bounds"], dict(state["options"])
+        if isinstance(limits["min_support"], Fraction):
+            limits["min_support"] = max(1, -(-limits["min_support"] * len(rows) // 1))
+        if limits.get("group_window") == "own" and rows:
+            start, end = min(t for t, _ in rows), max(t for t, _ in rows)
+        if not limits.pop("skip_idle", False):
+            return rows, {**limits, "start": start, "end": end}, lambda tick: tick
+        active = sorted({t for own in state["groups"].values() for t, _ in own})
+        ticks = [start - 1, *active, *range(end + 1, end + 100)]
+        return (
+            [(active.index(t) + 1, items) for t, items in rows],
+            {**limits, "start": 1, "end": len(active)},
+            ticks.__getitem__,
+        )
+
+    def measures(self, state, shop, pattern):
+        rows, limits, label = self.view(state, shop)
+        times = [t for t, items in rows if set(items) >= set(pattern)]
+        gaps = oracle.gaps_of(times, limits["start"], limits["end"])
+        passes, added = oracle.judge(gaps, limits)
+        opening = limits["start"] - 1 + sum(gaps[: gaps.index(max(gaps))])
+        reason = "support" if len(times) < limits["min_support"] else None if passes else next(iter(added), "gap")
+        ending = {"reason": reason, "gap_start": label(opening), "gap_end": label(opening + max(gaps))}
+        return {"support": len(times), "periodicity": max(gaps), **added}, ending
+
+    def expected_changes(self, now, found):
+        old, changes = self.before["patterns"] if self.before else {}, {}
+        for key in old.keys() ^ now["patterns"].keys():
+            after, ending = self.measures(now, *key)
+            before = self.measures(self.before, *key)[0] if self.before else dict.fromkeys(after)
+            if key in old and ending["reason"] is None:
+                ending["reason"] = self.reason_of_passing(now, *key)
+            ending = ending if key in old else dict.fromkeys(ending)
+            before = {f"{name}_before": value for name, value in before.items()}
+            changes[key] = {"change": "lost" if key in old else "new", **before, **after, **ending}
+            if found.get(key, {}).get("periodic_ratio_before"):
+                found[key]["periodic_ratio_before"] = round(found[key]["periodic_ratio_before"], 9)
+        return changes
+
+    def reason_of_passing(self, now, shop, pattern):
+        rows, limits, _ = self.view(now, shop)
+        gaps = oracle.gaps_of([t for t, items in rows if set(items) >= set(pattern)], limits["start"], limits["end"])
+        if min(gaps[1:-1], default=99) < limits.get("min_gap", 0):
+            return "min_gap"
+        if pattern not in oracle.brute_force(
+            rows, **{n: v for n, v in limits.items() if n not in ("top_k", "patterns")}
+        ):
+            return "settings"
+
+        def rank(row, items):
+            return -row["support"], row["periodicity"], len(items), items
+
+        ranks = [rank(row, items) for (group, items), row in now["patterns"].items() if group == shop]
+        is_below = len(ranks) == limits.get("top_k") and rank(self.measures(now, shop, pattern)[0], pattern) > max(
+            ranks
+        )
+        return "outranked" if is_below else f"not {limits['patterns']}"
+
+
+class Drift:
+    """Baskets whose items come and go."""
+
+    def __init__(self, seed, tick=0, steps=(0, 1, 1, 2)):
+        self.rng, self.tick, self.steps = random.Random(seed), tick, steps
+        self.shares = {item: self.rng.uniform(0.3, 0.9) for item in "abcdef"}
+
+    def items(self):
+        return [item for item, share in self.shares.items() if self.rng.random() < share]
+
+    def rows(self, size, late=0, lateness=30):
+        self.shares[self.rng.choice("abcdef")] = self.rng.choice([0.05, 0.4, 0.9])
+        rows = [(self.tick - self.rng.randrange(lateness), self.items()) for _ in range(late)]
+        for _ in range(size):
+            self.tick += self.rng.choice(self.steps)
+            rows.append((self.tick, self.items()))
+        self.rng.shuffle(rows)
+        return rows
+
+
+def test_the_papers_window(spark, tmp_path):
+    window = pfspark.SlidingWindow(spark, tmp_path / "state", window=9, min_support=5, max_period=4)
+    first = window.update(frame(spark, list(enumerate(papers.RFPID, 1))), batch_id="table")
+    assert papers.measures(first.patterns.collect()) == papers.RFPID_PATTERNS
+    second = window.update(frame(spark, [(10, list("adcb")), (11, list("defcb"))]), batch_id="increment")
+    assert papers.measures(second.patterns.collect()) == {
+        "b": (6, 4), "c": (8, 2), "d": (6, 3), "e": (6, 3), "cd": (6, 3), "ce": (6, 3),
+    }  # fmt: skip
+    assert papers.measures(second.changes.collect(), "change", "support_before", "support", "reason") == {
+        "b": ("new", 4, 6, None), "a": ("lost", 5, 4, "support"), "ac": ("lost", 5, 4, "support"),
+        "de": ("lost", 5, 4, "support"), "cde": ("lost", 5, 4, "support"),
+    }  # fmt: skip
+    assert papers.measures(second.patterns.collect(), "last_seen", "due_by")["e"] == (11, 15)
+
+
+def slide_plainly(spark, folder, seed, slides):
+    drift = Drift(seed, tick=random.Random(seed).choice([0, -70, 1_700_000_000]))
+    replay = Replay(spark, folder, window=60, min_support=Fraction(1, 5), max_period=9)
+    replay.update(drift.rows(50))
+    for _ in range(slides):
+        replay.update(drift.rows(drift.rng.choice([3, 20, 35]), late=drift.rng.choice([0, 3]), lateness=80))
+    return replay, drift
+
+
+def test_slides_late_rows_corrections_and_the_clock(spark, tmp_path):
+    replay, drift = slide_plainly(spark, tmp_path, 1, 2)
+    replay.update(replay.batches["batch-1"][::2], "batch-1", replace_batch=True)
+    replay.update([(drift.tick + 40, ["a"])], "mistyped")
+    replay.update([(drift.tick + 1, ["a"])], "mistyped", replace_batch=True)
+    replay.update(end=drift.tick + 8)
+    assert {"support", "gap"} <= replay.reasons
+
+
+def slide_on_summaries(spark, folder, monkeypatch, seed, slides, **options):
+    monkeypatch.setattr(tracking, "FEWEST_TRANSACTIONS", 1)
+    monkeypatch.setattr(cache, "_BLOCK_BYTES", 1)
+    drift = Drift(seed)
+    replay = Replay(spark, folder, window=500, min_support=Fraction(1, 4), max_period=16, **options)
+    replay.update(drift.rows(520))
+    for _ in range(slides):
+        replay.update(drift.rows(drift.rng.choice([4, 12]), late=drift.rng.choice([0, 0, 1]), lateness=100))
+    return replay, drift
+
+
+def test_slides_on_summaries_refresh_before_an_untracked_itemset_can_matter(spark, tmp_path, monkeypatch):
+    replay, drift = slide_on_summaries(spark, tmp_path, monkeypatch, 2, 2)
+    replay.update(max_period=7)
+    replay.update([(drift.tick + step, ["z"]) for step in range(1, 12)], max_period=500)
+    assert replay.routes == ["refresh", "slide", "slide", "slide", "slide"]
+    assert "gap" in replay.reasons
+
+
+def test_an_itemset_just_under_the_floor_is_not_missed(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr(tracking, "FEWEST_TRANSACTIONS", 1)
+    replay = Replay(spark, tmp_path, window=1000, min_support=50, max_period=1000)
+    replay.update([(tick, ["a", "z"] if tick % 10 == 5 and tick < 390 else ["a"]) for tick in range(400)])
+    replay.update([(400 + step, ["a", "z"]) for step in range(10)])
+    replay.update([(410, ["z"])])
+    assert replay.routes == ["refresh", "slide", "refresh"]
+    assert (None, ("z",)) in replay.before["patterns"]
+
+
+def baskets_of(rows):
+    found = {}
+    for tick, basket, item in rows:
+        first, items = found.get(basket, (tick, set()))
+        found[basket] = min(first, tick), items | {item}
+    return {None: list(found.values())}
+
+
+def sessions_of(rows):
+    found, last = [], None
+    for tick, item in sorted(rows):
+        if last is None or tick - last > 1:
+            found.append((tick, set()))
+        found[-1][1].add(item)
+        last = tick
+    return {None: found}
+
+
+def ticks_of(rows):
+    return {None: [(tick, {item for t, item in rows if t == tick}) for tick in {tick for tick, _ in rows}]}
+
+
+KINDS = {
+    "baskets": ("ts long, receipt long, items string", baskets_of, {"basket_col": "receipt"}),
+    "sessions": ("ts long, items string", sessions_of, {"session_gap": 1}),
+    "ticks": ("ts long, items string", ticks_of, {}),
+}
+
+
+def slide_events(spark, folder, kind, seed, slides, window=40):
+    """Each batch is cut from the events at random, so transactions span batches, segments and the window's edge."""
+    drift, (schema, transactions, options) = Drift(seed, steps=(1, 2, 3, 4)), KINDS[kind]
+    baskets = sorted(drift.rows(window // 2 + 4 * slides))
+    events = [(t + drift.rng.choice([0, 0, 1, 3]), n, item) for n, (t, items) in enumerate(baskets) for item in items]
+    events = [
+        row if kind == "baskets" else row[::2] for row in sorted(events, key=lambda e: e[0] + drift.rng.random() * 4)
+    ]
+    replay = Replay(
+        spark, folder, schema, transactions, window=window, min_support=window // 10, max_period=12, **options
+    )
+    cuts = [0, *range(len(events) - 11 * slides, len(events) + 1, 11)]
+    for low, high in zip(cuts, cuts[1:], strict=False):
+        replay.update(events[low:high])
+    return replay
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_transaction_split_over_batches_is_one(spark, tmp_path, kind):
+    slide_events(spark, tmp_path, kind, 3, 2 if kind == "baskets" else 1)
+
+
+def by_shop(rows):
+    found = defaultdict(list)
+    for tick, items, shop in rows:
+        found[shop].append((tick, items))
+    return found
+
+
+def slide_with_options(spark, folder, seed, slides, **options):
+    drift = Drift(seed, steps=(0, 1, 1, 3))
+    grouping = (f"{BASKETS}, shop string", by_shop) if "group_col" in options else ()
+    replay = Replay(spark, folder, *grouping, window=50, **{"min_support": Fraction(1, 6), "max_period": 8, **options})
+    for size in [45] + [25] * slides:
+        rows = drift.rows(size, late=2)
+        replay.update(
+            [(*row, drift.rng.choice(["n", "n", None, str(row[0] // 50)])) for row in rows] if grouping else rows
+        )
+    return replay
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"model": "stable", "max_lability": 3, "patterns": "closed", "top_k": 6, "skip_idle": True}, "outranked"),
+        ({"model": "ratio", "min_ratio": Fraction(4, 5), "group_col": "shop", "group_window": "own"}, "periodic_ratio"),
+    ],
+)
+def test_models_choices_and_groups(spark, tmp_path, options, reason):
+    assert reason in slide_with_options(spark, tmp_path, 4, 1, **options).reasons
+
+
+def test_options_change_on_any_call(spark, tmp_path):
+    replay = slide_with_options(spark, tmp_path, 5, 0, details=True, top_k=30)
+    replay.update(patterns="maximal", excluding=["a"], unset=["top_k"])
+    assert {"settings", "not maximal"} <= replay.reasons
+
+
+def test_min_groups_counts_the_groups_before_and_after(spark, tmp_path):
+    schema, options = f"{BASKETS}, shop int", {"group_col": "shop", "min_groups": 2}
+    window = pfspark.SlidingWindow(spark, tmp_path, window=3, min_support=2, max_period=2, **options)
+    window.update(frame(spark, [(t, ["a"], shop) for t in (1, 2, 3) for shop in (1, 2)], schema), batch_id=1)
+    result = window.update(
+        frame(spark, [(t, ["b", "ax"[s]], s + 1) for t in (4, 5) for s in (0, 1)], schema), batch_id=2
+    )
+    assert papers.measures(result.patterns.collect(), "groups") == {"b": (2,)}
+    assert papers.measures(result.changes.collect(), "change", "groups_before", "groups", "reason") == {
+        "a": ("lost", 2, 1, "groups"),
+        "b": ("new", 0, 2, None),
+    }
+
+
+@pytest.mark.slow
+def test_more_random_slides(spark, tmp_path, monkeypatch):
+    rng = random.Random(6)
+    for seed, model in enumerate(papers.MODELS):
+        choice = {n: v for n, v in oracle.random_choice(rng, model).items() if "mean" not in n and n != "rank_by"}
+        groups = {"group_col": "shop"} if seed % 2 else {}
+        slide_with_options(spark, tmp_path / model, seed, 1, **oracle.random_model(rng, model), **choice, **groups)
+    replay, _ = slide_on_summaries(spark, tmp_path / "summaries", monkeypatch, 7, 8, min_length=2, excluding=["d"])
+    assert replay.routes.count("refresh") > 1
+    assert "slide" in slide_events(spark, tmp_path / "baskets", "baskets", 8, 3, window=900).routes
