@@ -89,7 +89,11 @@ def pack_block(table: pa.Table) -> pa.RecordBatch:
     if "group" in table.column_names:
         keys = whole(table["group"]).dictionary_encode()
         baskets = baskets._replace(groups=to_numpy(keys.indices), group_keys=keys.dictionary)
-    baskets = baskets.select(order)
+    return block_row(baskets.select(order))
+
+
+def block_row(baskets: Baskets) -> pa.RecordBatch:
+    """Requires rows in time order, with no repeated code."""
     facts = {
         **Slice.of(baskets.ticks, baskets.offsets)._asdict(),
         "has_letters": _has_letters(baskets.vocabulary),
