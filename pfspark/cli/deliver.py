@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import TYPE_CHECKING, Any
 
 from pfspark.errors import SettingsError
@@ -23,7 +23,7 @@ _OPTION_OF_KIND = {
 }
 
 
-def plan_outputs(settings: Settings, spark: Any = None, replaceable: Collection[str] = ()) -> dict[str, Output]:
+def plan_outputs(settings: Settings, spark: Any = None, replaceable: Container[str] = ()) -> dict[str, Output]:
     """Return the outputs by kind, with the summary last. Paths in `replaceable` need no --overwrite."""
     if (settings.history or settings.output_format) and not settings.output:
         raise SettingsError(f"{'--history' if settings.history else '--output-format'} needs --output.")
