@@ -45,8 +45,8 @@ def _is_submitted() -> bool:
     return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
-def _is_local(master: str) -> bool:
-    return master.split("[")[0] == "local"
+def _is_local(master: str | None) -> bool:
+    return (master or "local").split("[")[0] == "local"
 
 
 class Session:
@@ -125,7 +125,7 @@ class Session:
         if any(place and place.startswith("table:") for place in places):
             # Spark's default catalog forgets its tables when the process ends.
             defaults["spark.sql.catalogImplementation"] = "hive"
-        if _is_local(str(conf.get("spark.master", "local"))):
+        if _is_local(conf.get("spark.master")):
             os.environ["PYSPARK_PYTHON"] = sys.executable
             defaults |= {
                 "spark.log.level": "ERROR",
