@@ -49,7 +49,7 @@ class _Slides:
         return sum(file.stat().st_size for file in (self.folder / "state").rglob("*") if file.is_file())
 
 
-def measure_slides(spark: SparkSession, work_folder: str | Path, rows: int, slides: int = 40) -> dict[str, Any]:
+def measure_slides(spark: SparkSession, work_folder: str | Path, rows: int, slides: int = 70) -> dict[str, Any]:
     """Time warm 1% slides, refreshes included, against `pfspark.mine` on the last window from Parquet."""
     warm_up = 2
     run = _Slides(spark, Path(work_folder) / "slides", rows, warm_up + slides)

@@ -57,7 +57,7 @@ def test_a_growing_folder_of_baskets_continues_the_numbering(run):
     assert "--overwrite" in run(nightly, 2)
     write("inbox/a.txt", "a,d,c,b", "d,e,f,c,b", "b")
     assert "has changed since" in run("update state inbox", 2)
-    assert "lost" in run("update state inbox --replace-batch")
+    assert "3 changes." in run("update state inbox --replace-batch")
     assert "4 to 12" in run("status state")
 
 

@@ -212,9 +212,9 @@ def test_slides_on_summaries_refresh_before_an_untracked_itemset_can_matter(spar
 def test_an_itemset_just_under_the_floor_is_not_missed(spark, tmp_path, monkeypatch):
     monkeypatch.setattr(tracking, "FEWEST_TRANSACTIONS", 1)
     replay = Replay(spark, tmp_path, window=1000, min_support=50, max_period=1000)
-    replay.update([(tick, ["a", "z"] if tick % 10 == 5 and tick < 390 else ["a"]) for tick in range(400)])
-    replay.update([(400 + step, ["a", "z"]) for step in range(10)])
-    replay.update([(410, ["z"])])
+    replay.update([(tick, ["a", "z"] if tick % 10 == 5 and tick < 310 else ["a"]) for tick in range(400)])
+    replay.update([(400 + step, ["a", "z"]) for step in range(18)])
+    replay.update([(418, ["z"])])
     assert replay.routes == ["refresh", "slide", "refresh"]
     assert (None, ("z",)) in replay.before["patterns"]
 

@@ -92,7 +92,7 @@ def test_refusals_leave_the_state_as_it_was(spark, window, state):
 
 
 def test_a_stray_time_in_the_first_batch_needs_an_end(spark, tmp_path):
-    window = pfspark.SlidingWindow(spark, tmp_path, window=5, min_support=1, max_period=5)
+    window = pfspark.SlidingWindow(spark, f"file://{tmp_path}/state", window=5, min_support=1, max_period=5)
     rows = spark.createDataFrame([(tick, [7]) for tick in (1, 2, 3, 400)], "ts long, items array<int>").coalesce(1)
     with pytest.raises(InputError, match="400, would expire 3 of its 4 rows"):
         window.update(rows, batch_id=0)

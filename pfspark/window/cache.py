@@ -15,10 +15,13 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from pfspark.clock import Clock
+from pfspark.miner import blocks
 from pfspark.miner.arrays import to_numpy
+from pfspark.miner.survey import Window
 from pfspark.settings import Settings
 from pfspark.stages.arrow import map_batches
-from pfspark.stages.pack import FACTS_SCHEMA, block_fields, pack_block
+from pfspark.stages.pack import FACTS_SCHEMA, block_fields, block_row, pack_block
 from pfspark.stages.transactions import to_transactions
 from pfspark.window.layout import item_type
 from pfspark.window.manifest import Contents, Folder, Layout
@@ -44,6 +47,8 @@ class Piece:
     rows: int  # of its segment
     blocks: Folder | None = field(default=None, compare=False)
     summaries: Folder | None = field(default=None, compare=False)
+    # Until it has blocks: those of an earlier piece that holds all its transactions, and more.
+    wider: Folder | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -117,12 +122,27 @@ def pieces_of(contents: Contents, settings: Settings, known: Sequence[Piece]) ->
         sources = overlapping(contents.segments, low, high)
         names = [source.folder.path for source in sources]
         piece = Piece(first, last, names, max(low, sources[0].first), min(high, sources[-1].last), segment.rows)
-        pieces.append(next((other for other in known if other == piece), piece))
+        wider = (k.blocks for k in known if not span and k.sources == names and k.first <= first and last <= k.last)
+        pieces.append(next((other for other in known if other == piece), replace(piece, wider=next(wider, None))))
     return pieces
 
 
 def packed(segments: Segments, pieces: Sequence[Piece], settings: Settings) -> DataFrame:
-    """Return the pieces' blocks, each with its piece's index as `part`."""
+    """Return the blocks of pieces that have none yet, each with its piece's index as `part`."""
+    shelf, schema = segments.shelf, blocks_schema(segments.layout).add("part", "integer")
+    frames = [
+        map_batches(shelf.read([piece.wider], blocks_schema(segments.layout)), _clip, schema, piece, part)
+        for part, piece in enumerate(pieces)
+        if piece.wider
+    ]
+    if fresh := [piece for piece in pieces if not piece.wider]:
+        parts = [pieces.index(piece) for piece in fresh]
+        frames.append(map_batches(_in_order(segments, fresh, settings), _pack_in_order, schema, parts))
+    return union(frames)
+
+
+def _in_order(segments: Segments, pieces: Sequence[Piece], settings: Settings) -> DataFrame:
+    """Return the pieces' transactions, with `part` as 1 in the first piece, 3 in the second, and so on."""
     by_name = {segment.folder.path: segment for segment in segments.stored}
 
     def transactions(some: Sequence[Piece]) -> DataFrame:
@@ -137,31 +157,28 @@ def packed(segments: Segments, pieces: Sequence[Piece], settings: Settings) -> D
 
     rows = [sum(by_name[name].rows for name in piece.sources) for piece in pieces]
     if len(pieces) <= _PIECES_WITHOUT_SHUFFLE and max(rows) <= _ROWS_PER_TASK:
-        ordered = union(transactions([piece]).coalesce(1).sortWithinPartitions("ts") for piece in pieces)
-    else:
-        total = sum(by_name[name].rows for name in {name for piece in pieces for name in piece.sources})
-        # The hash spreads a tick that is too large for one task.
-        ordered = transactions(pieces).repartitionByRange(2 + total // _ROWS_PER_TASK, "ts", F.hash("items"))
-        ordered = ordered.sortWithinPartitions("ts")
-    return map_batches(ordered, _pack_in_order, blocks_schema(segments.layout).add("part", "integer"))
+        return union(transactions([piece]).coalesce(1).sortWithinPartitions("ts") for piece in pieces)
+    total = sum(by_name[name].rows for name in {name for piece in pieces for name in piece.sources})
+    # The hash spreads a tick that is too large for one task.
+    spread = transactions(pieces).repartitionByRange(2 + total // _ROWS_PER_TASK, "ts", F.hash("items"))
+    return spread.sortWithinPartitions("ts")
 
 
-def built(segments: Segments, pieces: Sequence[Piece], settings: Settings) -> list[Piece]:
-    """Write the blocks that the pieces lack."""
-    stale = [piece for piece in pieces if piece.blocks is None]
-    if not stale:
-        return list(pieces)
-    folders = iter(segments.shelf.write_parts(packed(segments, stale, settings), "cache", "blocks", range(len(stale))))
-    return [piece if piece.blocks else replace(piece, blocks=next(folders)) for piece in pieces]
+def _with_part(row: pa.RecordBatch, part: int) -> pa.RecordBatch:
+    return pa.record_batch([*row.columns, pa.array([part], pa.int32())], [*row.schema.names, "part"])
 
 
-def _pack_in_order(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _clip(batches: Iterator[pa.RecordBatch], piece: Piece, part: int) -> Iterator[pa.RecordBatch]:
+    for baskets in blocks.read_blocks(batches, Window(Clock(), piece.first, piece.last)):
+        yield _with_part(block_row(baskets), part)
+
+
+def _pack_in_order(batches: Iterator[pa.RecordBatch], parts: list[int]) -> Iterator[pa.RecordBatch]:
     held: list[pa.RecordBatch] = []
     size = slot = 0
 
     def block() -> pa.RecordBatch:
-        row = pack_block(pa.Table.from_batches(held))
-        return pa.record_batch([*row.columns, pa.array([slot // 2], pa.int32())], [*row.schema.names, "part"])
+        return _with_part(pack_block(pa.Table.from_batches(held)), parts[slot // 2])
 
     for batch in batches:
         slots = to_numpy(batch["part"])

@@ -69,7 +69,8 @@ def differing(old: DataFrame, new: DataFrame, keeper: Keeper) -> tuple[DataFrame
     found = both.groupBy(*keys).agg(*map(F.expr, ("count(*) n", "max(is_lost) is_lost", "max(support) support")))
     changed = keeper.keep(found.where("n = 1").drop("n"))
     totals = changed.selectExpr("count_if(NOT is_lost)", "count_if(is_lost)", "coalesce(sum(support), 0L)")
-    return changed, *totals.collect()[0]
+    new_count, lost_count, occurrences = totals.collect()[0]
+    return changed, new_count, lost_count, occurrences
 
 
 def measured(

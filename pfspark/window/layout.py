@@ -38,7 +38,7 @@ def events_of(rows: DataFrame, layout: Layout | None, settings: Settings, journa
     if layout is None:
         return _first_events(rows, settings, journal)
     if BLANK in rows.columns:
-        nulls = [F.lit(None).cast(field.dataType).alias(field.name) for field in events_schema(layout)[:-1]]
+        nulls = [F.lit(None).cast(field.dataType).alias(field.name) for field in events_schema(layout).fields[:-1]]
         return rows.select(*nulls, F.lit(None).cast("string").alias("fault")), layout
     reading = settings.but(time_unit=layout.clock.unit, time_format=settings.time_format or layout.time_format)
     events = to_events(_conformed(rows, layout, settings), reading, journal)
@@ -57,7 +57,7 @@ def _first_events(rows: DataFrame, settings: Settings, journal: Journal) -> tupl
         to_blocks(events.rows)  # Only to refuse the types of item that cannot be mined.
     keys = [T.StructField(name, _nullable(field.dataType)) for name, field in _key_fields(rows, settings).items()]
     layout = Layout(
-        time_unit=events.clock.unit and str(events.clock.unit),
+        time_unit=str(events.clock.unit) if events.clock.unit else None,
         time_zone=events.clock.zone,
         time_format=events.time_format,
         events=T.StructType([*stored, T.StructField("batch", T.LongType())]).jsonValue(),

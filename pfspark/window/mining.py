@@ -17,7 +17,7 @@ from pfspark.run import check_dataset, conclude
 from pfspark.settings import Settings
 from pfspark.stages.dataset import SparkData
 from pfspark.window import changes, tracking
-from pfspark.window.cache import Cache, Piece, Tracked, built, packed, pieces_of, read_blocks
+from pfspark.window.cache import Cache, Piece, Tracked, packed, pieces_of, read_blocks
 from pfspark.window.changes import BEFORE, NOW
 from pfspark.window.layout import group_type
 from pfspark.window.manifest import Answer, Contents, Folder, Layout, Manifest
@@ -54,7 +54,8 @@ class Mining:
         settings, journal = self.settings, self.journal
         with journal.step("pack"):
             segments = Segments(self.shelf, self.layout, self.contents.segments)
-            pieces = built(segments, pieces_of(self.contents, settings, self.cache.pieces), settings)
+            pieces = pieces_of(self.contents, settings, self.cache.pieces)
+            pieces = tracking.built(segments, pieces, self.cache.tracked, settings)
             data = self._dataset(read_blocks(self.shelf, self.layout, pieces), self.contents, settings)
         resolved = check_dataset(data, settings, journal)
         with journal.step("mine"):

@@ -6,6 +6,7 @@ floor in the rows of that refresh, and each later block records the most that on
 While the sum stays under `min_support`, the whole answer is among the tracked itemsets.
 """
 
+import contextlib
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -33,28 +35,38 @@ from pfspark.stages.arrow import map_batches
 from pfspark.stages.dataset import SparkData
 from pfspark.stages.pack import BLOCK_COLUMNS
 from pfspark.window import changes
-from pfspark.window.cache import Piece, Tracked, read_blocks
+from pfspark.window.cache import Piece, Tracked, packed, read_blocks
 from pfspark.window.changes import BEFORE, BUNDLES, NOW
 from pfspark.window.manifest import Answer, Layout
 from pfspark.window.measures import Measures, Side, change_columns
 from pfspark.window.options import with_due_dates
+from pfspark.window.segments import Segments
 from pfspark.window.shelf import Shelf, slot_of, union
 from pfspark.window.summaries import bundle, supports_in
 
 # In a smaller window, starting Spark's jobs takes longer than mining does.
 FEWEST_TRANSACTIONS = 200_000
-_FLOOR = 0.8
+# As shares of min_support. A lower floor lasts more slides, and tracks more itemsets.
+_FLOORS = (0.65, 0.85)
 _MOST_TRACKED = 500_000
 _BYTES_PER_SUMMARY = 16
 _SELECTION = ("min_length", "max_length", "containing", "excluding")
 _NEEDS_A_SEARCH = ("model", "patterns", "top_k", "details", "group_col", "skip_idle", "session_gap", *GAP_FILTERS)
-_SUMMARIES = pa.schema([*changes.SUMMARY_FIELDS, ("untracked", pa.int64()), ("part", pa.int32())])
+_SUMMARIES = pa.schema([*changes.SUMMARY_FIELDS, ("untracked", pa.int64())])
 _VERDICT = ("size", "new", "lost", "untracked")
 
 
 def applies(data: SparkData, settings: Settings) -> bool:
-    is_plain = not any(is_set(settings, name) for name in _NEEDS_A_SEARCH)
-    return is_plain and settings.algorithm in ("auto", "rfpid") and data.survey.transactions >= FEWEST_TRANSACTIONS
+    return _is_plain(settings) and data.survey.transactions >= FEWEST_TRANSACTIONS
+
+
+def _is_plain(settings: Settings) -> bool:
+    return settings.algorithm in ("auto", "rfpid") and not any(is_set(settings, name) for name in _NEEDS_A_SEARCH)
+
+
+def _growth(tracked: Tracked, pieces: Sequence[Piece]) -> float:
+    """Return about how many times the floor the bound on untracked itemsets will be."""
+    return 1 + sum(piece.rows for piece in pieces if not tracked.covers(piece)) / tracked.rows
 
 
 def _selection(settings: Settings) -> dict[str, Any]:
@@ -77,20 +89,19 @@ class Tracker:
 
     def may_hold(self, tracked: Tracked, pieces: Sequence[Piece]) -> bool:
         """Say whether the bound has a chance, so that a hopeless slide is not summarised."""
-        later = sum(piece.rows for piece in pieces if not tracked.covers(piece))
-        expected = tracked.floor * (1 + later / tracked.rows) - 1
+        expected = tracked.floor * _growth(tracked, pieces) - 1
         return tracked.selection == _selection(self.settings) and expected < self._min_support
 
     def refresh(self, pieces: Sequence[Piece], journal: Journal) -> Tracked | None:
         """Mine the itemsets to track. Return None if there are none, or too many."""
-        floor, settings = max(1, math.floor(_FLOOR * self._min_support)), self.settings
+        settings, mined = self.settings, None
         blocks = len(pieces) + self.data.survey.cells // 2_000_000
         most = min(_MOST_TRACKED, settings.task_memory // (_BYTES_PER_SUMMARY * blocks))
-        try:
-            mined = self.data.mine(settings.but(min_support=floor, max_period=None, max_patterns=most), journal)
-        except LimitError:
-            return None
-        if not mined.size:
+        for floor in (max(1, math.floor(share * self._min_support)) for share in _FLOORS):
+            with contextlib.suppress(LimitError):
+                mined = self.data.mine(settings.but(min_support=floor, max_period=None, max_patterns=most), journal)
+                break
+        if mined is None or not mined.size:
             return None
         ordered = mined.patterns.select("items", F.lit(0).alias("chunk")).repartition(1).sortWithinPartitions("items")
         return Tracked(
@@ -112,9 +123,7 @@ class Tracker:
             return list(pieces)
         blocks = read_blocks(self.shelf, self.layout, stale).selectExpr(*BLOCK_COLUMNS, "busy[0] AS ts")
         blocks = blocks.withColumn("part", slot_of([piece.first for piece in stale[1:]]))
-        pairs = blocks.crossJoin(F.broadcast(self.shelf.read([tracked.itemsets], BUNDLES)))
-        covered = [tracked.covers(piece) for piece in stale]
-        rows = map_batches(pairs, _summarise, from_arrow_schema(_SUMMARIES), tracked, covered)
+        rows = _with_summaries(self.shelf, blocks, ["part"], tracked, stale)
         folders = iter(self.shelf.write_parts(rows, "cache", f"summaries-{tracked.number}", range(len(stale))))
         return [piece if piece.summaries else replace(piece, summaries=next(folders)) for piece in pieces]
 
@@ -149,13 +158,42 @@ class Tracker:
         return Answer(patterns, changed, size, new, lost)
 
 
-def _summarise(batches: Iterator[pa.RecordBatch], tracked: Tracked, covered: list[bool]) -> Iterator[pa.RecordBatch]:
+def built(segments: Segments, pieces: Sequence[Piece], tracked: Tracked | None, settings: Settings) -> list[Piece]:
+    """Write the blocks that the pieces lack. Where summaries will be wanted, the same job adds them."""
+    stale = [piece for piece in pieces if piece.blocks is None]
+    if not stale:
+        return list(pieces)
+    rows = packed(segments, stale, settings)
+    is_wanted = tracked is not None and _is_plain(settings) and _growth(tracked, pieces) * _FLOORS[0] < 1
+    if tracked and is_wanted:
+        rows = _with_summaries(segments.shelf, rows, rows.columns, tracked, stale)
+    folders = segments.shelf.write_parts(rows, "cache", "blocks", range(len(stale)))
+    done = (
+        replace(p, blocks=f, summaries=f if is_wanted else None, wider=None)
+        for p, f in zip(stale, folders, strict=True)
+    )
+    return [piece if piece.blocks else next(done) for piece in pieces]
+
+
+def _with_summaries(
+    shelf: Shelf, blocks: DataFrame, kept: list[str], tracked: Tracked, pieces: list[Piece]
+) -> DataFrame:
+    """Return each block's `kept` columns and its summary. Its `part` is its index in `pieces`."""
+    schema = T.StructType([*(blocks.schema[name] for name in kept), *from_arrow_schema(_SUMMARIES)])
+    pairs = blocks.crossJoin(F.broadcast(shelf.read([tracked.itemsets], BUNDLES)))
+    return map_batches(pairs, _summarise, schema, kept, tracked, [tracked.covers(piece) for piece in pieces])
+
+
+def _summarise(
+    batches: Iterator[pa.RecordBatch], kept: list[str], tracked: Tracked, covered: list[bool]
+) -> Iterator[pa.RecordBatch]:
     for batch, row, itemsets in changes.with_itemsets(batches):
-        baskets, part = from_block(batch, row), batch["part"][row].as_py()
+        baskets, is_covered = from_block(batch, row), covered[batch["part"][row].as_py()]
         summary = itemsets.summarise(baskets)
         assert summary is not None
-        untracked = 0 if covered[part] else _most_untracked(baskets, supports_in(summary, itemsets.size), tracked)
-        yield changes.one_row(_SUMMARIES, baskets.ticks[0], baskets.ticks[-1], summary, untracked, part)
+        untracked = 0 if is_covered else _most_untracked(baskets, supports_in(summary, itemsets.size), tracked)
+        added = changes.one_row(_SUMMARIES, baskets.ticks[0], baskets.ticks[-1], summary, untracked)
+        yield pa.record_batch([*(batch[name].slice(row, 1) for name in kept), *added.columns], kept + _SUMMARIES.names)
 
 
 def _most_untracked(baskets: Baskets, tracked_supports: np.ndarray, tracked: Tracked) -> int:
