@@ -79,16 +79,18 @@ def run_spmf(path: Path, rows: int, options: dict[str, Any], inputs: Inputs) -> 
     return Timed(f"SPMF {name}", *seconds, _read_spmf(output, _SPMF_TAGS[model]))
 
 
-def run_pami(path: Path, options: dict[str, Any], inputs: Inputs, only: str | None = None) -> Timed:
-    """Return the fastest of PAMI's miners for the model, or the one named."""
+def run_pami(
+    path: Path, options: dict[str, Any], inputs: Inputs, only: str | None = None, patience: float | None = None
+) -> Timed | None:
+    """Return the fastest of PAMI's miners for the model, or the one named. None if all outlast `patience`."""
     package, classes, limits = _PAMI[options.get("model", "strict")]
     output, best = inputs.work / "pami.out", None
     for name in [only] if only else classes:
         words = [sys.executable, ROOT / "benchmarks" / "run_pami.py", f"{package}.basic.{name}", inputs.as_pami(path)]
         try:
-            seconds = _timed([*words, output, *(options[limit] for limit in limits)], best and best.whole)
+            seconds = _timed([*words, output, *(options[limit] for limit in limits)], patience)
         except subprocess.TimeoutExpired:
             continue
         best = Timed(f"PAMI {name}", *seconds, read_pami(output))
-    assert best is not None
+        patience = best.whole
     return best

@@ -20,8 +20,8 @@ WORKLOADS = {
 }
 MODEL_WORKLOADS = [
     ("Quest 1M", {"model": "stable", "min_support": 300, "max_period": 25000, "max_lability": 25000}),
-    ("Quest 1M", {"model": "partial", "min_period_support": 5000, "max_period": 500}),
-    ("Quest 1M", {"model": "ratio", "min_support": 5000, "max_period": 500, "min_ratio": 0.95}),
+    ("T10I4D100K", {"model": "partial", "min_period_support": 50, "max_period": 2000}),
+    ("T10I4D100K", {"model": "ratio", "min_support": 50, "max_period": 2000, "min_ratio": 0.9}),
 ]
 CROSS_CHECKS = {
     "SPPEclat": {"model": "stable", "min_support": 800, "max_period": 400, "max_lability": 800},
@@ -44,8 +44,9 @@ def _agreed(inputs: Inputs, *peers: Timed) -> Answer:
 
 def _race(name: str, options: dict[str, Any], inputs: Inputs) -> Row:
     path = inputs.baskets(name)
-    spmf, pami = run_spmf(path, table_of(path).num_rows, options, inputs), run_pami(path, options, inputs)
-    peers = [pami, *filter(None, [spmf])]
+    spmf = run_spmf(path, table_of(path).num_rows, options, inputs)
+    pami = run_pami(path, options, inputs, patience=spmf.whole if spmf and "model" in options else None)
+    peers = list(filter(None, [spmf, pami]))
     arguments = _arguments(path, options, inputs)
     whole, inner = (warm(partial(run, *arguments), runs=5) for run in (command, in_process))
     return {
@@ -53,7 +54,7 @@ def _race(name: str, options: dict[str, Any], inputs: Inputs) -> Row:
         "Limits": ", ".join(map(str, options.values())),
         "Patterns": len(_agreed(inputs, *peers)),
         "SPMF, s": spmf.whole if spmf else "none",
-        "Best of PAMI, s": pami.whole,
+        "Best of PAMI, s": pami.whole if pami else "slower",
         "Command, s": whole,
         "Command ratio": min(peer.whole for peer in peers) / whole,
         "Faster peer inside, s": min(peer.inner for peer in peers),

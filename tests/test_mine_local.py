@@ -82,6 +82,17 @@ def test_sparse_bases_held_as_lists_give_what_the_tree_gives():
     assert set(oracle.as_dict(rows_of(baskets, patterns="closed", **limits))) == set(everything) - covered
 
 
+@pytest.mark.parametrize("kind", ["all", "maximal"])
+def test_one_giant_basket_counts_like_any_other(kind):
+    size = 3000
+    baskets = [[item, (item + 1) % size] for item in range(size)]
+    baskets.insert(7, range(size))
+    found = rows_of(baskets, min_support=2, max_period=size, patterns=kind)
+    expected = {(item,): 3 for item in range(size) if kind == "all"}
+    expected |= {tuple(sorted(basket)): 2 for basket in baskets if len(basket) == 2}
+    assert {tuple(row["items"]): row["support"] for row in found} == expected
+
+
 def test_more_items_than_sixteen_bits_hold():
     found = rows_of([[item, item + 1] for item in range(70_000)], min_support=1, max_period="100%")
     assert sum(row["support"] for row in found) == 3 * 70_000

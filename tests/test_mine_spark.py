@@ -82,6 +82,12 @@ def test_files_of_uneven_size_that_fill_each_others_gaps(spark, mine, tmp_path):
     assert oracle.as_dict(found) == {items: {"support": 899, "periodicity": 1} for items in [(1,), (2,), (1, 2)]}
 
 
+def test_a_slice_that_holds_only_the_rarest_item(spark, mine):
+    frame = numbered(spark, [list("abcdef")] * 3).union(numbered(spark, [["z"]]))
+    found = mine(frame, min_support=1, max_period=3, max_length=1)[1]
+    assert measures(found) == {**dict.fromkeys("abcdef", (3, 1)), "z": (1, 2)}
+
+
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("seed", range(2))
 def test_each_model_matches_brute_force(spark, mine, model, seed):

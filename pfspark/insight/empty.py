@@ -6,6 +6,7 @@ from typing import Any
 
 from pfspark.checks import GAP_FILTERS, is_set, model_of
 from pfspark.errors import LimitError
+from pfspark.insight.prose import ticks_option
 from pfspark.kernel.records import NO_LIMIT
 from pfspark.miner.dataset import Dataset
 from pfspark.option import flag
@@ -65,13 +66,16 @@ class _Probe:
         settings = self.settings.but(top_k=None if few else _SAMPLE, rank_by=rank_by, **changes)
         return self.data.mine(settings, Journal()).patterns
 
+    def as_option(self, ticks: int) -> str:
+        return ticks_option(ticks, self.data.clock, self.settings.skip_idle)
+
     def best(self, patterns: Any, column: str, highest: bool) -> Any:
         rows = self.data.leading(patterns, [(column, highest)], 1)
         return rows[0][column] if rows else None
 
 
 def _nearest(data: Dataset, resolved: dict[str, Any], settings: Settings) -> list[str]:
-    probe, clock = _Probe(data, settings), data.clock
+    probe = _Probe(data, settings)
     subject = "itemset with those items" if settings.containing else "item"
     subject = subject if probe.length <= max(1, len(settings.containing)) else f"set of {probe.length} items"
     supported = probe.best(probe.mine("support", min_support=1), "support", highest=True)
@@ -85,9 +89,9 @@ def _nearest(data: Dataset, resolved: dict[str, Any], settings: Settings) -> lis
         return [f"Some pass the thresholds, but {' with '.join(others)} rules them all out."]
     reasons = []
     if measure is not None:
-        value = _as_option(data, measure, model.is_share, model.limit_is_floor)
+        value = _as_option(probe, measure, model.is_share, model.limit_is_floor)
         if settings.model == "strict":
-            period = clock.option(probe.best(frequent, "periodicity", highest=False))
+            period = probe.as_option(probe.best(frequent, "periodicity", highest=False))
             reasons.append(f"--max-period rules out every frequent {subject}: the nearest that would not is {period}.")
             reasons.append(f"To tolerate a few long gaps instead, try --model stable --max-lability {value}.")
         elif measure:
@@ -112,17 +116,17 @@ def _loosened(settings: Settings) -> tuple[str, dict[str, Any]]:
     return model.option, {"model": model.name, model.option: loosest}
 
 
-def _as_option(data: Dataset, measure: Any, is_share: bool, is_floor: bool) -> str:
+def _as_option(probe: _Probe, measure: Any, is_share: bool, is_floor: bool) -> str:
     if is_share:
         return f"{math.floor(measure * 1000) / 10:g}%"
-    return str(measure) if is_floor else data.clock.option(measure)
+    return str(measure) if is_floor else probe.as_option(measure)
 
 
 def _both_at_fault(probe: _Probe, subject: str, loosened: dict[str, Any]) -> list[str]:
     rows = probe.data.leading(probe.mine("support", min_support=1, **loosened), [("support", True)], 1)
     if not rows:
         return [f"No {subject} occurs in any transaction. Check --containing, --excluding and --min-length."]
-    support, period = rows[0]["support"], probe.data.clock.option(rows[0]["periodicity"])
+    support, period = rows[0]["support"], probe.as_option(rows[0]["periodicity"])
     return [
         f"Neither threshold alone is to blame. The most frequent {subject} would pass the strict model with "
         f"--min-support {support} --max-period {period}."

@@ -16,6 +16,7 @@ from pfspark.errors import InputError
 GZIP_MARK = b"\x1f\x8b"
 # Without the slash, a colon is just a character of a file name.
 _URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):(?://([^/]*)|(?=/))(.*)", re.DOTALL)
+_SAME_STORE = {"s3a": "s3", "s3n": "s3", "abfss": "abfs", "wasbs": "wasb"}
 _GLOB = re.compile(r"[*?\[{]")
 
 
@@ -102,6 +103,7 @@ class Storage(ABC):
         scheme, authority, rest = split_uri(self.for_writer(path))
         if scheme in ("", "file"):
             return os.path.realpath(rest)
+        scheme = _SAME_STORE.get(scheme, scheme)
         return f"{scheme}://{authority}{posixpath.normpath('/' + rest.lstrip('/'))}".rstrip("/")
 
     def for_spark(self, path: str) -> str:

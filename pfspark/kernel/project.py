@@ -6,58 +6,12 @@ are cheaper or the columns would not fit.
 
 import numpy as np
 
-from pfspark.kernel.bits import prefetch
 from pfspark.kernel.gaps import gaps_of_rows, measure_extension, measure_gaps
 from pfspark.kernel.jit import inline, routine
 from pfspark.kernel.records import ALL, NO_LIMIT, PRUNE, SHARED, Record, Rows
 from pfspark.kernel.sorting import sort_in_place
 from pfspark.kernel.space import ENTRIES, MEMBERS, WORDS, Space, lacks
-
-
-@inline
-def _row(rows: Rows, members: np.ndarray, i: int) -> slice:
-    """Return where the i-th member's ranks are. Members lie far apart, so fetch later ones meanwhile."""
-    if i + 48 < len(members):
-        prefetch(rows.offsets, members[i + 48])
-        prefetch(rows.ranks, rows.offsets[members[i + 24]])
-    row = members[i]
-    return slice(rows.offsets[row], rows.offsets[row + 1])
-
-
-@inline
-def _count(rows: Rows, members: np.ndarray, below: int, tally: np.ndarray, touched: np.ndarray) -> tuple[int, int]:
-    """Tally the ranks under `below`. Return how many distinct ones and how many in all."""
-    # Neighbouring rows are one stretch, which spares a mispredicted branch at each row's end.
-    is_stretch = below == NO_LIMIT and members[-1] - members[0] == len(members) - 1
-    distinct = cells = 0
-    for i in range(1 if is_stretch else len(members)):
-        stretch = slice(rows.offsets[members[0]], rows.offsets[members[-1] + 1])
-        for rank in rows.ranks[stretch if is_stretch else _row(rows, members, i)]:
-            if rank >= below:
-                break
-            seen = tally[rank]
-            if seen == 0:
-                touched[distinct] = rank
-                distinct += 1
-            tally[rank] = seen + 1
-            cells += 1
-    return distinct, cells
-
-
-@inline
-def _always_followed(rows: Rows, members: np.ndarray, item: int) -> bool:
-    """Say whether one rank comes straight after `item` in every row: a cheap proof of not closed."""
-    follower = -1
-    for i in range(len(members)):
-        ranks = rows.ranks[_row(rows, members, i)]
-        low, high = 0, len(ranks)
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if ranks[middle] <= item else (low, middle)
-        if low == len(ranks) or (i > 0 and ranks[low] != follower):
-            return False
-        follower = ranks[low]
-    return True
+from pfspark.kernel.sweep import always_followed, count_ranks, fill_columns, fill_lists, find_giant
 
 
 @inline
@@ -71,44 +25,6 @@ def _prefers_bits(node: Record, size: int, items: int, occurrences: int, cells: 
         return False  # Each suffix's own rows make far narrower columns than all rows do.
     # Rough cycles: all pairs of columns, against reading each extension's rows twice.
     return items / 6 * items * width < occurrences * (40 + 3 * cells / size)
-
-
-@inline
-def _fill_columns(rows: Rows, members: np.ndarray, below: int, node: Record, space: Space) -> None:
-    words, tally = space.words, space.tally
-    words[node.column : node.ticks] = 0
-    words[node.column : node.column + node.width] = -1
-    for index in range(node.first, node.end):
-        entry = space.entries[index]
-        tally[entry.item] = (index - node.first + 1) * node.width
-        entry.data = node.column + tally[entry.item]
-    # Other ranks fall on the node's own column, which is full already. That saves a branch.
-    for i in range(len(members)):
-        word, bit = node.column + (i >> 6), 1 << (i & 63)
-        prefetch(rows.ticks, members[min(i + 48, len(members) - 1)])
-        words[node.ticks + i] = rows.ticks[members[i]]
-        for rank in rows.ranks[_row(rows, members, i)]:
-            if rank >= below:
-                break
-            words[np.uint64(word + tally[rank])] |= bit
-
-
-@inline
-def _fill_lists(rows: Rows, members: np.ndarray, below: int, node: Record, space: Space) -> None:
-    lists, tally = space.members, space.tally
-    for index in range(node.first, node.end):
-        entry = space.entries[index]
-        tally[entry.item] = entry.data = node.members_top
-        node.members_top += entry.support
-    # Other ranks fall on slot 0, which is never read.
-    for i in range(len(members)):
-        member = members[i]
-        for rank in rows.ranks[_row(rows, members, i)]:
-            if rank >= below:
-                break
-            at = tally[rank]
-            lists[np.uint64(at)] = member
-            tally[rank] = at + (at > 0)
 
 
 @inline
@@ -159,11 +75,12 @@ def project(
     `item` is the node's last item, or NO_LIMIT at the root. Sets the node's verdict to PRUNE
     if it and all below it cannot be closed.
     """
-    if run.kind != ALL and run.depth == 0 and _always_followed(rows, members, item):
+    if run.kind != ALL and run.depth == 0 and always_followed(rows, members, item):
         node.verdict = PRUNE
         return True
     size, below = len(members), item if run.kind == ALL else NO_LIMIT
-    distinct, cells = _count(rows, members, below, space.tally, space.touched)
+    giant = find_giant(rows, members, run, limits)
+    distinct, cells = count_ranks(rows, members, below, giant, space)
     run.work += 16 * (size + cells)
     items, occurrences = _list_frequent(distinct, node, space, limits)
     as_bits = _prefers_bits(node, size, items, occurrences, cells, run)
@@ -186,10 +103,10 @@ def project(
         node.words_top = node.ticks + size
         if lacks(space.needs, WORDS, space.words, node.words_top + node.width):
             return False
-        _fill_columns(rows, members, below, node, space)
+        fill_columns(rows, members, below, giant, node, space)
     else:
         if lacks(space.needs, MEMBERS, space.members, node.members_top + listed):
             return False
-        _fill_lists(rows, members, below, node, space)
+        fill_lists(rows, members, below, giant, node, space)
     _keep_viable(rows, item, node, space, run, limits)
     return True
