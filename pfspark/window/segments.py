@@ -72,7 +72,7 @@ class Segments:
             facts = {part: (first, last, count) for part, first, last, count in found}
         if not facts:
             return []
-        rows = rows.coalesce(1) if is_small else rows.hint("rebalance", "part")
+        rows = rows.coalesce(1) if is_small else rows.repartition("part")
         folders = self.shelf.write_parts(rows, "data", "events", list(facts))
         return [Segment(*fact, folder) for fact, folder in zip(facts.values(), folders, strict=True)]
 
