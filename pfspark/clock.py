@@ -156,7 +156,7 @@ class Clock:
         import numpy as np
         import pyarrow as pa
 
-        from pfspark.miner.arrays import to_arrow
+        from pfspark.arrays import to_arrow
 
         ticks = ticks.astype(np.int64, copy=False)
         if self.unit is None:

@@ -99,7 +99,7 @@ def _ticks(times: Any, size: int, settings: Settings) -> pa.Array:
     import numpy as np
     import pyarrow as pa
 
-    from pfspark.miner.arrays import to_arrow, to_numpy
+    from pfspark.arrays import to_arrow, to_numpy
 
     if times is None or size == len(times) == 0:
         return to_arrow(np.arange(1, size + 1))

@@ -8,7 +8,7 @@ import pytest
 PACKAGE = Path(__file__).parent.parent / "pfspark"
 LAYERS = [
     {"kernel"},
-    {"errors", "quantities", "option", "settings", "clock", "progress", "checks"},
+    {"arrays", "errors", "quantities", "option", "settings", "clock", "progress", "checks"},
     {"miner"},
     {"stages"},
     {"io", "insight"},

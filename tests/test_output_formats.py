@@ -107,11 +107,7 @@ def test_scalars(written):
         '"[""b""]",4,3,"",,,NaN',
         '"[""c""]",4,3,,2,,',
     ]
-    assert (
-        written(table, "o.jsonl")
-        .splitlines()[1]
-        .endswith('"key":"","number":null,"seen":null,"ratio":"NaN"}')
-    )
+    assert written(table, "o.jsonl").splitlines()[1].endswith('"key":"","number":null,"seen":null,"ratio":"NaN"}')
 
 
 @pytest.mark.parametrize(
@@ -151,7 +147,7 @@ cases = [("a.txt", 0), ("a.csv", 0), ("a.parquet", 0), ("b.parquet", 1), ("b.csv
 outputs = [plan_output(name, Settings(history=history), protected=["in"]) for name, history in cases]
 assert not {"numba", "pyarrow"} & set(sys.modules)
 import numpy as np, pyarrow as pa
-from pfspark.miner.arrays import lists, strings, to_arrow
+from pfspark.arrays import lists, strings, to_arrow
 from pfspark.miner.ordering import best_first
 items = lists(np.arange(3), pa.DictionaryArray.from_arrays(to_arrow(np.int32([0, 1])), strings("ab")))
 columns = [items, to_arrow(np.arange(2)), to_arrow(np.ones(2))]

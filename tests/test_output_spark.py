@@ -124,9 +124,7 @@ def test_a_table_is_replaced_only_by_a_complete_result(spark, write, frame, tmp_
     for name in ("nowhere.t", "t; DROP TABLE out_select"):
         with pytest.raises(OutputError):
             write(frame, f"table:{name}")
-    assert [row.tableName for row in spark.sql("SHOW TABLES LIKE 'out_s*|pfspark_st*'").collect()] == [
-        "out_select"
-    ]
+    assert [row.tableName for row in spark.sql("SHOW TABLES LIKE 'out_s*|pfspark_st*'").collect()] == ["out_select"]
     spark.sql("DROP TABLE out_select")
 
 

@@ -7,7 +7,7 @@ from pfspark.option import flag
 
 _ROWS = 100_000
 # For each kind of data: an option, its short flags, its type and its help.
-_OPTIONS = {
+_OPTIONS: dict[str, list[tuple[str, list[str], type, str]]] = {
     "quest": [
         ("rows", ["-D"], int, f"transactions (default: {_ROWS})"),
         ("avg_items", ["-T"], float, "mean items in a transaction (default: 10)"),

@@ -12,7 +12,8 @@ from pfspark.cli.session import Session
 from pfspark.cli.status import open_store
 from pfspark.errors import SettingsError, StateError
 from pfspark.insight.readable import readable
-from pfspark.io.sources import TABLE, Source
+from pfspark.io.sources import Source
+from pfspark.io.storage import TABLE
 from pfspark.progress import Journal
 from pfspark.settings import Settings
 from pfspark.window.options import settings_for

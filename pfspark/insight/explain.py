@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pfspark.arrays import to_arrow
 from pfspark.insight.findings import Findings, summarise_data
 from pfspark.insight.frames import size_of, summed
 from pfspark.insight.prose import Block, Figure, Table, counted, group_label, group_values, length
@@ -14,7 +15,6 @@ from pfspark.insight.summary import warn_about
 from pfspark.insight.traces import Subject, bin_width, follow, holding
 from pfspark.insight.verdict import TIMELINE_BINS, examine, has_thresholds
 from pfspark.insight.vocabulary import item_supports, near_names
-from pfspark.miner.arrays import to_arrow
 from pfspark.miner.baskets import Baskets
 from pfspark.miner.dataset import Dataset
 from pfspark.miner.items import typed

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pfspark.arrays import to_numpy, whole
 from pfspark.checks import is_set, model_of
 from pfspark.clock import Clock
 from pfspark.errors import LimitError
-from pfspark.miner.arrays import to_numpy, whole
 from pfspark.miner.dataset import Dataset, Frame
 from pfspark.progress import Journal
 from pfspark.quantities import DAY, SECOND

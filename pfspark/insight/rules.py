@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pfspark.arrays import lists, offsets_of, to_arrow, to_numpy, whole
 from pfspark.checks import check_rules, is_set, model_of
 from pfspark.insight import subsets
-from pfspark.miner.arrays import lists, offsets_of, to_arrow, to_numpy, whole
 from pfspark.miner.baskets import Baskets
 from pfspark.miner.dataset import Dataset, Frame, Mined
 from pfspark.miner.ordering import Itemsets, itemsets_of

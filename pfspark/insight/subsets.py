@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from pfspark.arrays import frozen, offsets_of, to_arrow, to_numpy
 from pfspark.insight.vocabulary import narrowed
-from pfspark.miner.arrays import frozen, offsets_of, to_arrow, to_numpy
 from pfspark.miner.baskets import Baskets
 from pfspark.miner.items import positions_in
 from pfspark.miner.ordering import Itemsets

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from pfspark.arrays import lists, strings, to_arrow, to_numpy
 from pfspark.insight.frames import gathered
 from pfspark.insight.vocabulary import narrowed
-from pfspark.miner.arrays import lists, strings, to_arrow, to_numpy
 from pfspark.miner.baskets import Baskets
 from pfspark.miner.dataset import Dataset
 from pfspark.miner.items import positions_in, typed

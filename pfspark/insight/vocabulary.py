@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pfspark.arrays import strings, to_arrow
 from pfspark.insight.frames import summed
-from pfspark.miner.arrays import strings, to_arrow
 from pfspark.miner.baskets import Baskets
 from pfspark.miner.dataset import Dataset, Frame
 from pfspark.miner.items import positions_in

@@ -1,18 +1,16 @@
 """Reads basket text into memory, without Spark."""
 
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
+from pfspark.arrays import strings
 from pfspark.io.basket_dialect import Dialect, dialects_of
 from pfspark.io.basket_parser import Block, blocks_of, parse, unpacked
 from pfspark.io.basket_tally import settle
 from pfspark.io.sources import Source, reading
-from pfspark.miner.arrays import strings
 from pfspark.miner.baskets import Baskets, join
-from pfspark.miner.local import cores
+from pfspark.miner.threads import on_threads
 from pfspark.progress import Journal
 from pfspark.settings import Settings
 
@@ -21,7 +19,12 @@ def read_baskets(source: Source, settings: Settings, journal: Journal, first_tic
     """Return the source's rows in line order. Rows with no time are numbered from `first_tick`."""
     dialects = dialects_of(source, settings, journal)
     blocks: list[list[Block]] = [[] for _ in source.files]
-    for index, block in _parsed(source, dialects, settings.shards or cores()):
+
+    def parsed(job: tuple[int, memoryview, int]) -> tuple[int, Block]:
+        index, text, skip = job
+        return index, parse(text, dialects[index], skip)
+
+    for index, block in on_threads(parsed, _texts(source, dialects)):
         blocks[index].append(block)
     tallies = [[block.tally for block in own] for own in blocks]
     numberings = settle(source.files, dialects, tallies, settings, journal, first_tick)
@@ -35,16 +38,10 @@ def read_baskets(source: Source, settings: Settings, journal: Journal, first_tic
     return join(parts)
 
 
-def _parsed(source: Source, dialects: list[Dialect], threads: int) -> Iterator[tuple[int, Block]]:
-    """Yield each block with its file's index, in order, reading only a little ahead of the threads."""
-    pending: deque[tuple[int, Future[Block]]] = deque()
-    with reading(), ThreadPoolExecutor(threads) as pool:
-        for index, (file, dialect) in enumerate(zip(source.files, dialects, strict=True)):
-            skip = dialect.skip
-            for data in blocks_of(unpacked(source.storage.read(file.path), file.path), dialect.encoding):
-                pending.append((index, pool.submit(parse, data, dialect, skip)))
-                skip = 0
-                if len(pending) > 2 * threads:
-                    owner, future = pending.popleft()
-                    yield owner, future.result()
-        yield from ((owner, future.result()) for owner, future in pending)
+def _texts(source: Source, dialects: list[Dialect]) -> Iterator[tuple[int, memoryview, int]]:
+    """Yield each block of text with its file's index, and the number of title lines in it."""
+    for index, (file, dialect) in enumerate(zip(source.files, dialects, strict=True)):
+        with reading():
+            content = unpacked(source.storage.read(file.path), file.path)
+        for place, text in enumerate(blocks_of(content, dialect.encoding)):
+            yield index, text, 0 if place else dialect.skip

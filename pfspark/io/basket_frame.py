@@ -18,6 +18,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from pfspark.arrays import lists, strings, to_arrow
 from pfspark.errors import InputError, spark_faults
 from pfspark.io.basket_dialect import Dialect, dialects_of
 from pfspark.io.basket_parser import Block, blocks_of, parse, unpacked
@@ -25,7 +26,6 @@ from pfspark.io.basket_tally import Fault, Place, Tally, settle
 from pfspark.io.scans import spark_paths
 from pfspark.io.sources import Source, reading
 from pfspark.io.storage import GZIP_MARK, File, split_uri
-from pfspark.miner.arrays import lists, strings, to_arrow
 from pfspark.progress import Journal
 from pfspark.settings import Settings
 from pfspark.stages.arrow import map_batches

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gzip
 import re
-import unicodedata
 import zlib
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -12,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from pfspark.arrays import offsets_of, strings
 from pfspark.errors import InputError
 from pfspark.io.basket_dialect import Dialect
 from pfspark.io.basket_tally import Fault, Place, Tally
 from pfspark.io.storage import GZIP_MARK
 from pfspark.kernel import tokens
-from pfspark.miner.arrays import offsets_of, strings
 from pfspark.miner.baskets import Baskets
+from pfspark.miner.items import clean_text
 
 BLOCK_BYTES = 6 * 2**20
 _TIME_PLACES = {None: tokens.NO_TIME, "first": tokens.TIME_FIRST, "last": tokens.TIME_AFTER_BAR}
@@ -178,8 +178,8 @@ def _tidy(raw: bytes, quoted: bool) -> str:
     # Ctrl-Z ends a file from DOS.
     item = raw.decode().rstrip("\x1a").strip()
     if quoted and raw.startswith(b'"'):
-        item = item[1:-1].replace('""', '"').strip()
-    return unicodedata.normalize("NFC", item)
+        item = item[1:-1].replace('""', '"')
+    return clean_text(item)
 
 
 def _marked(codes: list[int], size: int) -> np.ndarray:

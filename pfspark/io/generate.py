@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pfspark.arrays import frozen, lists, offsets_of, to_arrow, to_numpy
 from pfspark.errors import OutputError, SettingsError
 from pfspark.io.generate_shop import SHOP_COLUMNS, shop_sales
 from pfspark.io.storage import is_uri
 from pfspark.io.storage_local import LocalStorage
-from pfspark.miner.arrays import frozen, lists, offsets_of, to_arrow, to_numpy
 from pfspark.option import flag
 
 QUEST_SCHEMA = pa.schema([("ts", pa.int64()), ("items", pa.list_(pa.int32()))])

@@ -60,8 +60,7 @@ class Window:
 
 def would_be_lost(path: str) -> OutputError:
     return OutputError(
-        f"{path} holds a history, all of which this would replace. Pass --history to add to it, "
-        "or give another name."
+        f"{path} holds a history, all of which this would replace. Pass --history to add to it, or give another name."
     )
 
 
@@ -78,7 +77,7 @@ def _repeated(value: Label, count: int) -> Any:
     import numpy as np
     import pyarrow as pa
 
-    from pfspark.miner.arrays import strings, to_arrow
+    from pfspark.arrays import strings, to_arrow
 
     if isinstance(value, date):
         return to_arrow(np.full(count, (value - date(1970, 1, 1)).days, np.int32), pa.date32())

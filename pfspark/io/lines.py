@@ -8,10 +8,11 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from pfspark.arrays import frozen, offsets_of, to_numpy, whole
 from pfspark.io.line_formats import Cell, TextFormat
 from pfspark.kernel import formatting
-from pfspark.miner.arrays import frozen, offsets_of, to_numpy, whole
-from pfspark.miner.ordering import Itemsets, best_rows, itemsets_of, on_threads
+from pfspark.miner.ordering import Itemsets, best_rows, itemsets_of
+from pfspark.miner.threads import on_threads
 
 _CHUNK_BYTES = 4 * 2**20
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from pfspark.errors import OutputError
 from pfspark.io.history import PARTITION, would_be_lost
-from pfspark.io.storage import Storage, _without_braces, is_uri, join, storage_for
-from pfspark.io.write_table import TABLE, describe, full_name
+from pfspark.io.storage import TABLE, Storage, is_uri, join, storage_for, without_braces
+from pfspark.io.write_table import describe, full_name
 
 if TYPE_CHECKING:
     from pfspark.io.outputs import Output
@@ -102,7 +102,7 @@ def _overlaps(output: Output, place: str, other: str) -> bool:
     one_file = output.format == "document" or (output.text and not is_uri(place) and not output.is_history)
     if not one_file:
         written = [*mine, *[PARTITION + "0"] * output.is_history, "part-00000" + output.extension]
-    for choice in {other, *_without_braces(other)}:
+    for choice in {other, *without_braces(other)}:
         theirs = _steps(their_storage.absolute(choice))
         if theirs[: len(mine)] == mine or _reaches(theirs, written):
             return True

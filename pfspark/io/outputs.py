@@ -11,8 +11,8 @@ from pfspark.errors import OutputError
 from pfspark.io import history, output_checks
 from pfspark.io.line_formats import PEER_FORMATS, TEXT_FORMATS, TextFormat
 from pfspark.io.staging import Staged, commit_all, explained, stage_path
-from pfspark.io.storage import Storage, is_uri, join, storage_for
-from pfspark.io.write_table import TABLE, check_table, name_parts, stage_table
+from pfspark.io.storage import TABLE, Storage, is_uri, join, storage_for
+from pfspark.io.write_table import check_table, name_parts, stage_table
 from pfspark.progress import log
 from pfspark.settings import Settings
 

@@ -11,11 +11,10 @@ from typing import Any
 
 from pfspark.errors import InputError, SettingsError
 from pfspark.io.sniff import BASKET_FORMATS, detect_format
-from pfspark.io.storage import File, Storage, is_uri, storage_for
+from pfspark.io.storage import TABLE, File, Storage, is_uri, storage_for
 from pfspark.progress import Journal
 from pfspark.settings import Settings
 
-TABLE = "table:"
 _SPELLINGS = {"jsonl": "json", "ndjson": "json", "tsv": "csv", "basket": "baskets"}
 # What people and their programs leave beside data. `~$` marks a workbook that is open in Excel.
 _NOTE = re.compile(

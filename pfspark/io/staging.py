@@ -60,9 +60,7 @@ def explained(path: str) -> Iterator[None]:
         ) from None
 
 
-def stage_path(
-    storage: Storage, target: str, write: Callable[[str], None], check: Callable[[], None]
-) -> Staged:
+def stage_path(storage: Storage, target: str, write: Callable[[str], None], check: Callable[[], None]) -> Staged:
     """Call `write` with a hidden name beside `target`. `check` raises if the target may not be replaced."""
     check()
     draft, folder = draft_of(target), target.rpartition("/")[0] or "/"

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from pfspark.errors import InputError
 
+TABLE = "table:"  # starts the name of a place that is no file
 GZIP_MARK = b"\x1f\x8b"
 # Without the slash, a colon is just a character of a file name.
 _URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):(?://([^/]*)|(?=/))(.*)", re.DOTALL)
@@ -126,7 +127,7 @@ class Storage(ABC):
         if entry := self.entry(pattern):
             return [(pattern, entry)]
         found: dict[str, Entry] = {}
-        for choice in _without_braces(pattern) if _GLOB.search(pattern) else ():
+        for choice in without_braces(pattern) if _GLOB.search(pattern) else ():
             rest = split_uri(choice)[2]
             root = choice[: len(choice) - len(rest.lstrip("/"))]
             found.update(self._matches(root, [part for part in rest.split("/") if part]))
@@ -197,12 +198,12 @@ def _is_hidden(entry: Entry) -> bool:
     )
 
 
-def _without_braces(pattern: str) -> list[str]:
+def without_braces(pattern: str) -> list[str]:
     match = re.search(r"\{([^{}]*,[^{}]*)\}", pattern)
     if not match:
         return [pattern]
     choices = (pattern[: match.start()] + choice + pattern[match.end() :] for choice in match[1].split(","))
-    return [plain for choice in choices for plain in _without_braces(choice)]
+    return [plain for choice in choices for plain in without_braces(choice)]
 
 
 def storage_for(path: str, spark: Any = None) -> Storage:

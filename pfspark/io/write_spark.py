@@ -16,10 +16,10 @@ from pyspark.sql.types import ArrayType
 from pfspark.errors import OutputError
 from pfspark.io.storage import Storage, join, storage_for
 from pfspark.io.write_files import part_name
-from pfspark.io.write_table import quoted
 from pfspark.io.write_workers import PACKED, TEXT, packed_lines, packed_tables, text_blocks, unpack
 from pfspark.miner.ordering import sort_keys
 from pfspark.stages.arrow import map_batches
+from pfspark.stages.column_names import quoted
 
 if TYPE_CHECKING:
     from pfspark.io.line_formats import TextFormat

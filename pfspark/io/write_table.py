@@ -14,18 +14,14 @@ from typing import TYPE_CHECKING, Any
 from pfspark.errors import OutputError
 from pfspark.io import history
 from pfspark.io.staging import Staged
-from pfspark.io.storage import storage_for
+from pfspark.io.storage import TABLE, storage_for
+from pfspark.stages.column_names import quoted
 
 if TYPE_CHECKING:
     from pfspark.io.outputs import Output
 
-TABLE = "table:"
 _PART = r"`(?:[^`]|``)+`|[^.`]+"
 _TRANSACTIONAL = ("delta", "iceberg")
-
-
-def quoted(*parts: str) -> str:
-    return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
 
 
 def name_parts(path: str) -> list[str]:
@@ -67,9 +63,7 @@ def check_table(output: Output, spark: Any) -> dict[str, str] | None:
         return None
     if not facts or "VIEW" in facts.get("Type", ""):
         raise OutputError(f"{path} is a view. Give the name of a table.")
-    columns = {
-        column.name.lower(): column.isPartition for column in spark.catalog.listColumns(quoted(*parts))
-    }
+    columns = {column.name.lower(): column.isPartition for column in spark.catalog.listColumns(quoted(*parts))}
     is_history = set(history.COLUMNS) <= set(columns)
     if output.is_history:
         partitions = [name for name, is_partition in columns.items() if is_partition]
@@ -93,9 +87,7 @@ def stage_table(output: Output, frame: Any, window: history.Window | None) -> St
     facts = check_table(output, spark)
     if facts is None:
         writer = frame.write.format(output.format) if output.format else frame.write
-        return _at_commit(
-            output, lambda: writer.saveAsTable(name, partitionBy="window_end" if window else None)
-        )
+        return _at_commit(output, lambda: writer.saveAsTable(name, partitionBy="window_end" if window else None))
     if window:
         frame = _as_in_table(output, frame, spark.table(name))
     if _provider(facts) not in _TRANSACTIONAL:
@@ -145,9 +137,7 @@ def _as_in_table(output: Output, frame: Any, table: Any) -> Any:
     return frame.select(*map(quoted, table.columns))
 
 
-def _through_a_copy(
-    output: Output, frame: Any, window: history.Window | None, facts: dict[str, str]
-) -> Staged:
+def _through_a_copy(output: Output, frame: Any, window: history.Window | None, facts: dict[str, str]) -> Staged:
     from pfspark.io.write_spark import sink_faults
 
     spark, parts = frame.sparkSession, name_parts(output.path)

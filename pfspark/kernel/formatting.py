@@ -52,9 +52,7 @@ def gather_lists(
 
 
 @inline
-def _put_piece(
-    words: np.ndarray, starts: np.ndarray, sizes: np.ndarray, piece: int, out: np.ndarray, at: int
-) -> int:
+def _put_piece(words: np.ndarray, starts: np.ndarray, sizes: np.ndarray, piece: int, out: np.ndarray, at: int) -> int:
     source, end = starts[np.uint64(piece)], at + sizes[np.uint64(piece)]
     while at < end:
         word = words[np.uint64(source)]

@@ -48,9 +48,7 @@ def _precedes(offsets: np.ndarray, codes: np.ndarray, first: int, second: int) -
 
 
 @kernel
-def settle_ties(
-    offsets: np.ndarray, codes: np.ndarray, heads: np.ndarray, tails: np.ndarray, rows: np.ndarray
-) -> None:
+def settle_ties(offsets: np.ndarray, codes: np.ndarray, heads: np.ndarray, tails: np.ndarray, rows: np.ndarray) -> None:
     """Shell-sort `rows` and their `tails` within each run of equal `heads`.
 
     Requires: rows with equal heads have equally many codes.
@@ -67,9 +65,7 @@ def settle_ties(
                 tail, row, hole = tails[at], rows[at], at
                 while hole - gap >= start:
                     other = np.uint64(hole - gap)
-                    if tails[other] < tail or (
-                        tails[other] == tail and _precedes(offsets, codes, rows[other], row)
-                    ):
+                    if tails[other] < tail or (tails[other] == tail and _precedes(offsets, codes, rows[other], row)):
                         break
                     tails[np.uint64(hole)], rows[np.uint64(hole)] = tails[other], rows[other]
                     hole -= gap

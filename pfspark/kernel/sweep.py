@@ -37,7 +37,7 @@ def _following(rows: Rows, row: int, rank: int) -> int:
 
 @inline
 def _holds(rows: Rows, row: int, rank: int) -> bool:
-    return _following(rows, row, np.int64(rank) - 1) == rank
+    return _following(rows, row, int(np.int64(rank)) - 1) == rank
 
 
 @inline
@@ -56,7 +56,7 @@ def find_giant(rows: Rows, members: np.ndarray, run: Record, limits: Record) -> 
         return -1
     giant = longest = total = 0
     for i in range(len(members)):
-        length = np.int64(rows.offsets[members[i] + 1] - rows.offsets[members[i]])
+        length = len(rows.ranks[_row(rows, members, i)])
         total += length
         giant, longest = (i, length) if length > longest else (giant, longest)
     return giant if longest > 16 * (total - longest) else -1

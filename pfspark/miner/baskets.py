@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from pfspark.arrays import frozen, offsets_of, to_arrow, to_numpy
 from pfspark.errors import LimitError
 from pfspark.kernel.rows import count_supports, recode_rows
-from pfspark.miner.arrays import frozen, offsets_of, to_arrow, to_numpy
 
 
 class Baskets(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pfspark.miner.arrays import binaries, lists, offsets_of
+from pfspark.arrays import binaries, lists, offsets_of
 from pfspark.miner.baskets import Baskets
 from pfspark.miner.survey import Window
 

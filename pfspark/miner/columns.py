@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from pfspark.arrays import lists, offsets_of, to_arrow
 from pfspark.checks import GAP_FILTERS, is_set, model_of
 from pfspark.kernel.records import DETAIL, LIMITS, NO_LIMIT, PATTERN
-from pfspark.miner.arrays import lists, offsets_of, to_arrow
 from pfspark.miner.limits import due_ticks
 from pfspark.miner.survey import Window
 from pfspark.settings import Settings

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pfspark.arrays import offsets_of, strings, to_numpy, whole
 from pfspark.errors import SettingsError
-from pfspark.miner.arrays import offsets_of, strings, to_numpy, whole
 from pfspark.miner.baskets import Baskets
 
 

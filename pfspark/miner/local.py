@@ -1,7 +1,6 @@
 """The local engine: the executors' miner on the whole input, with suffixes dealt to threads."""
 
 import dataclasses
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -22,13 +21,10 @@ from pfspark.miner.plan import plan_shards
 from pfspark.miner.ranking import Ranking
 from pfspark.miner.survey import Slice, Survey, Window
 from pfspark.miner.task import UNCOUNTED_PATTERNS, Task, too_many
+from pfspark.miner.threads import cores, on_threads
 from pfspark.miner.top import top_of_each_group
 from pfspark.progress import Journal
 from pfspark.settings import Settings
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _slices(baskets: Baskets) -> list[Slice]:
@@ -81,8 +77,7 @@ class LocalData:
         pieces = np.array_split(order, min(cores(), 1 + len(self.baskets.codes) // 2**18))
         if len(pieces) == 1:
             return ranking.rows(self.baskets, order)
-        with ThreadPoolExecutor(len(pieces)) as pool:
-            parts = list(pool.map(lambda chosen: ranking.rows(self.baskets, chosen), pieces))
+        parts = list(on_threads(lambda chosen: ranking.rows(self.baskets, chosen), pieces))
         offsets = [parts[0].offsets]
         for part in parts[1:]:
             offsets.append(part.offsets[1:] + offsets[-1][-1])

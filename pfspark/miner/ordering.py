@@ -1,16 +1,14 @@
 """The order in which results are written and shown. It is the same on both engines."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from pfspark.miner.arrays import frozen, to_arrow, to_numpy, whole
+from pfspark.arrays import frozen, to_arrow, to_numpy, whole
+from pfspark.miner.threads import on_threads
 
 ITEM_COLUMNS = ("items", "antecedent", "consequent")
 _HIGHEST_FIRST = ("confidence", "lift", "groups", "support")
@@ -66,26 +64,6 @@ def itemsets_of(table: pa.Table) -> dict[str, Itemsets]:
     """Flatten each column that holds lists of items."""
     fields = [field for field in table.schema if field.name in ITEM_COLUMNS and is_list(field.type)]
     return {field.name: _flatten(table[field.name]) for field in fields}
-
-
-def on_threads(work: Callable[[Any], Any], jobs: Sequence[Any]) -> Iterable[Any]:
-    """Yield each job's result in order, working only a few jobs ahead."""
-    return map(work, jobs) if len(jobs) < 2 or _cores() < 2 else _ahead(work, jobs)
-
-
-def _cores() -> int:
-    return min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
-
-
-def _ahead(work: Callable[[Any], Any], jobs: Sequence[Any]) -> Iterator[Any]:
-    with ThreadPoolExecutor(_cores()) as pool:
-        pending: deque[Future] = deque()
-        for job in jobs:
-            pending.append(pool.submit(work, job))
-            if len(pending) > 2 * _cores():
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
 
 
 def _flatten(column: pa.ChunkedArray) -> Itemsets:

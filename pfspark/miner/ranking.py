@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pfspark.arrays import to_arrow, to_numpy
 from pfspark.kernel.records import Rows
-from pfspark.miner.arrays import to_arrow, to_numpy
 from pfspark.miner.baskets import Baskets
 from pfspark.miner.items import positions_in, typed
 from pfspark.settings import Settings

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pfspark.miner.arrays import offsets_of
+from pfspark.arrays import offsets_of
 from pfspark.miner.columns import Chunk
 from pfspark.miner.task import too_many
 from pfspark.settings import Settings

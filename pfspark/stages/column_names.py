@@ -21,8 +21,8 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_\ufeff]", "", unicodedata.normalize("NFC", name).casefold())
 
 
-def quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
+def quoted(*parts: str) -> str:
+    return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
 
 
 def wanted_columns(settings: Settings) -> dict[str, str]:

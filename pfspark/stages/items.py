@@ -7,8 +7,8 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from pfspark.arrays import frozen
 from pfspark.kernel.rows import find_runs
-from pfspark.miner.arrays import frozen
 from pfspark.miner.baskets import Baskets, unseen
 from pfspark.miner.groups import rows_by_slot
 

@@ -11,10 +11,10 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
+from pfspark.arrays import frozen
 from pfspark.errors import LimitError
 from pfspark.kernel.records import NO_LIMIT, Rows
 from pfspark.kernel.rows import place_rows
-from pfspark.miner.arrays import frozen
 from pfspark.miner.baskets import Baskets, is_sorted, join
 from pfspark.miner.blocks import from_block, ticks_from, unpack
 from pfspark.miner.columns import NO_LIMITS, NO_PATTERNS, Chunk, measure_types, to_columns

@@ -11,8 +11,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from pfspark.arrays import to_numpy, whole
 from pfspark.errors import InputError
-from pfspark.miner.arrays import to_numpy, whole
 from pfspark.miner.baskets import Baskets
 from pfspark.miner.blocks import to_block
 from pfspark.miner.items import from_arrow, is_text

@@ -8,8 +8,8 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
+from pfspark.arrays import binaries, offsets_of
 from pfspark.kernel.rows import cut_bases
-from pfspark.miner.arrays import binaries, offsets_of
 from pfspark.miner.baskets import Baskets, unseen
 from pfspark.miner.blocks import one_list, pack, read_blocks, to_block
 from pfspark.miner.groups import rows_by_label, rows_by_slot

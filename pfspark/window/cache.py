@@ -15,9 +15,9 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from pfspark.arrays import to_numpy
 from pfspark.clock import Clock
 from pfspark.miner import blocks
-from pfspark.miner.arrays import to_numpy
 from pfspark.miner.survey import Window
 from pfspark.settings import Settings
 from pfspark.stages.arrow import map_batches

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from pfspark.arrays import offsets_of, whole
 from pfspark.checks import GAP_FILTERS, is_set, model_of
 from pfspark.kernel.models.registry import MODELS
 from pfspark.kernel.occurrences import judge_gaps
 from pfspark.kernel.records import NO_LIMIT, PASS
-from pfspark.miner.arrays import offsets_of, whole
 from pfspark.miner.items import positions_in, typed
 from pfspark.miner.limits import limits_for, min_gap
 from pfspark.miner.survey import Window

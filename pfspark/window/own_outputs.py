@@ -5,8 +5,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from pfspark.io.sources import TABLE
-from pfspark.io.storage import storage_for
+from pfspark.io.storage import TABLE, storage_for
 from pfspark.window.files import text_digest
 from pfspark.window.store import Store
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pfspark.arrays import frozen, offsets_of, to_numpy, whole
 from pfspark.kernel.occurrences import SOUGHT, SUMMARY, Levels, summarise_rows
-from pfspark.miner.arrays import frozen, offsets_of, to_numpy, whole
 from pfspark.miner.baskets import Baskets
 from pfspark.miner.blocks import pack, ticks_from, unpack
 from pfspark.miner.items import positions_in

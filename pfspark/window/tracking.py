@@ -19,10 +19,10 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from pfspark.arrays import to_numpy
 from pfspark.checks import GAP_FILTERS, is_set
 from pfspark.errors import LimitError
 from pfspark.kernel.records import DETAIL, PATTERN
-from pfspark.miner.arrays import to_numpy
 from pfspark.miner.baskets import Baskets
 from pfspark.miner.blocks import from_block
 from pfspark.miner.columns import Chunk, to_columns
