@@ -327,6 +327,9 @@ def test_more_random_slides(spark, tmp_path, monkeypatch):
         choice = {n: v for n, v in oracle.random_choice(rng, model).items() if "mean" not in n and n != "rank_by"}
         groups = {"group_col": "shop"} if seed % 2 else {}
         slide_with_options(spark, tmp_path / model, seed, 1, **oracle.random_model(rng, model), **choice, **groups)
-    replay, _ = slide_on_summaries(spark, tmp_path / "summaries", monkeypatch, 7, 8, min_length=2, excluding=["d"])
-    assert replay.routes.count("refresh") > 1
+    replay, drift = slide_on_summaries(spark, tmp_path / "summaries", monkeypatch, 7, 4, min_length=2, excluding=["d"])
+    replay.update([(drift.tick - step, ["y", "z"]) for step in range(0, 490, 3)])
+    replay.update(drift.rows(5))
+    assert replay.routes == ["refresh", *["slide"] * 4, "refresh", "slide"]
+    assert (None, ("y", "z")) in replay.before["patterns"]
     assert "slide" in slide_events(spark, tmp_path / "baskets", "baskets", 8, 3, window=900).routes

@@ -227,8 +227,7 @@ left = int(sys.argv[1])
 def kill_at_a_change(event, arguments):
     global left
     writes = event in ("os.link", "os.rename", "os.remove", "os.rmdir") or event == "open" and arguments[1] == "x"
-    left -= writes and is_armed(str(arguments[0]))
-    if left < 0:
+    if writes and is_armed(str(arguments[0])) and (left := left - 1) < 0:
         os.kill(os.getpid(), signal.SIGKILL)
 
 sys.addaudithook(kill_at_a_change)

@@ -33,7 +33,7 @@ def run(settings: Settings, given: Mapping[str, Any], session: Session) -> None:
         "patterns": f"{status['patterns']:,}, with {update['new']:,} new and {update['lost']:,} lost",
         "last update": f"number {update['number']:,}, at {status['updated']}",
         "settings": shlex.join(word for name, value in status["settings"].items() for word in _as_flags(name, value)),
-        "stored": f"{status['stored_rows']:,} rows, {status['stored_bytes'] / 2**20:,.1f} MB, "
+        "stored": f"{status['stored_rows']:,} rows, {status['stored_bytes'] / 2**20:,.2f} MB, "
         f"segments: {status['segments']:,}, format: {status['format']}",
     }
     if lost := status["overwritten_batches"]:

@@ -47,7 +47,7 @@ def run(asked: Settings, given: Mapping[str, Any], session: Session) -> None:
 
     def read(chosen: Source, first_tick: int) -> Any:
         inputs.start_spark_for(chosen, settings, session, journal)
-        with journal.step("read"):
+        with journal.step("open the input"):
             return inputs.read_frame(chosen, settings, session, journal, first_tick)
 
     delivery = delivery_of(source, read, store.latest, settings, journal) if source else None
@@ -58,7 +58,9 @@ def run(asked: Settings, given: Mapping[str, Any], session: Session) -> None:
 
     with update(spark, store, settings, delivery, journal) as result:
         tell(result, journal)
-        journal.note("{new:,} patterns are new and {lost:,} are lost.".format(**result.summary["update"]))
+        facts = result.summary["update"]
+        again = "As reported before, " if facts["repeated"] and facts["new"] + facts["lost"] else ""
+        journal.note(f"{again}{facts['new']:,} patterns are new and {facts['lost']:,} are lost.")
         paths = [output.path for output in outputs.values()]
         own.claim(paths)
         deliver(outputs, result, journal, result.changes)
