@@ -142,6 +142,8 @@ def main(arguments: Sequence[str]) -> int:
     if not arguments or arguments[0] in ("-h", "--help"):
         print(__doc__)
         return 0
+    if any(word.startswith("--properties-file") for word in arguments):
+        raise SystemExit("--properties-file would replace this small cluster's own settings. Use --conf instead.")
     # By default this signal would end us and leave the cluster running.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     with (

@@ -37,7 +37,10 @@ def mine(df: DataFrame, **options: Any) -> Result:
     """
     settings, journal = _checked(options), Journal()
     if not prepare.is_spark_frame(df):
-        raise InputError(f"mine takes a Spark DataFrame, not {type(df).__name__}. Use pfspark.mine_local for that.")
+        raise InputError(
+            f"mine takes a Spark DataFrame, not {type(df).__module__.partition('.')[0]}'s {type(df).__name__}. "
+            "Make one with spark.read or spark.createDataFrame. For baskets in memory there is also pfspark.mine_local."
+        )
     with spark_faults():
         with journal.step("read"):
             data = prepare.on_spark(df, settings, journal)

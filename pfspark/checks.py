@@ -17,12 +17,16 @@ _SPARK_ONLY = (
 )  # fmt: skip
 
 
-def model_of(settings: Settings) -> Model:
+def _models() -> dict[str, Model]:
     from pfspark.kernel.models.registry import MODELS
 
-    if settings.model not in MODELS:
-        raise SettingsError(f"--model cannot be {settings.model!r}. Choose from {', '.join(MODELS)}.")
-    return MODELS[settings.model]
+    return MODELS
+
+
+def model_of(settings: Settings) -> Model:
+    if settings.model not in _models():
+        raise SettingsError(f"--model cannot be {settings.model!r}. Choose from {', '.join(_models())}.")
+    return _models()[settings.model]
 
 
 def is_set(settings: Settings, name: str) -> bool:
@@ -101,10 +105,9 @@ def _check_thresholds(settings: Settings) -> None:
     # The models are compiled code, which an error in a plain run should not wait for.
     model = model_of(settings) if is_set(settings, "model") else None
     for name in (name for name, option in OPTIONS.items() if option.section == "model limits"):
-        _refuse(
-            is_set(settings, name) and (model is None or name != model.option),
-            f"{flag(name)} does not apply to --model {settings.model}. Choose the model that has it.",
-        )
+        if is_set(settings, name) and (model is None or name != model.option):
+            owner = next(other.name for other in _models().values() if other.option == name)
+            raise SettingsError(f"{flag(name)} does not apply to --model {settings.model}. Use --model {owner}.")
     if model and model.option:
         needed = ["max_period", model.option]
         needs_support &= model.needs_min_support

@@ -33,9 +33,12 @@ def on_spark(rows: DataFrame, settings: Settings, journal: Journal) -> Dataset:
         raise InputError("This DataFrame is a stream. Call SlidingWindow.update from its foreachBatch.")
     keeper = Keeper(rows.sparkSession, settings.work_dir)
     try:
-        events = to_events(rows, settings, journal)
+        events = to_events(rows, settings, journal, confirms=True)
         blocks = keeper.keep(to_blocks(to_transactions(events.rows, settings, events.clock)))
-        return SparkData(blocks, events.clock, events.group_type, keeper, settings, journal)
+        data = SparkData(blocks, events.clock, events.group_type, keeper, settings, journal)
+        if events.confirm and data.some_tick is not None:
+            events.confirm(data.some_tick)
+        return data
     except BaseException:
         keeper.close()
         raise
@@ -90,7 +93,7 @@ def _items(baskets: Any) -> Any:
     if not hasattr(items.type, "value_field") or pa.types.is_nested(items.type.value_type):
         raise InputError(
             f"Each basket must be a list of text or numbers, but they are {items.type}. For one row per item, "
-            "pass a Spark DataFrame to pfspark.mine."
+            "use pfspark.mine(spark.createDataFrame(table), ...)."
         )
     return items
 

@@ -8,7 +8,7 @@ import runpy
 import sys
 import types
 import zipfile
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import pytest
 
@@ -57,6 +57,7 @@ def wheel_task(workspace, wheel, monkeypatch, tmp_path):
         assert values.keys() == BUNDLE["variables"].keys() and wheel.name.startswith(task["package_name"] + "-")
         words = [re.sub(r"\$\{var\.(\w+)}", lambda name: values[name[1]], word) for word in task["parameters"]]
         words = [word.replace("{{job.trigger.time.iso_date}}", today) for word in words]
+        words = [re.sub("yesterday", lambda _: str(date.fromisoformat(today) - timedelta(1)), word) for word in words]
         monkeypatch.setattr(sys, "argv", [task["package_name"], *words])
         return pkgutil.resolve_name(points["console_scripts"][task["entry_point"]])()
 

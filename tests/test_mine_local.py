@@ -179,7 +179,7 @@ def test_shares_are_exact(share):
         ({"output": "x.csv"}, "does not apply"),
         ({"model": "ratio", "min_ratio": 0.5, "patterns": "maximal"}, "maximal.*ratio"),
         ({"model": "stable"}, "--max-lability must be given"),
-        ({"max_lability": 3}, "does not apply to --model strict"),
+        ({"max_lability": 3}, "Use --model stable"),
         ({"algorithm": "pfp-growth++", "top_k": 3}, "--algorithm auto"),
         ({"group_col": "store"}, "needs Spark"),
         ({"start": 5, "end": 4}, "after"),
@@ -259,6 +259,7 @@ def test_an_empty_input_is_no_error_unless_asked():
             ["set of 3 items", "--min-support 2 --max-period 5"],
         ),
         ({"min_support": 3, "max_period": 3, "containing": "z"}, ["Check --containing"]),
+        ({"min_support": 3, "max_period": 3, "containing": "a,b"}, ["repeat the flag"]),
         ({"min_support": 3, "max_period": 3, "min_gap": 9}, ["--min-gap rules them all out"]),
         (
             {"model": "partial", "max_period": 2, "min_period_support": 5},

@@ -183,6 +183,14 @@ def test_empty_input_and_empty_results_keep_their_columns(spark, mine, tmp_path)
     assert found == [] and "the nearest that would not is 3" in summary["why_empty"][1]
 
 
+def test_integers_that_all_read_as_dates_are_refused(spark, mine):
+    dates = spark.createDataFrame([(20240131, ["a"]), (20240201, ["a"])], BASKETS)
+    with pytest.raises(InputError, match="--time-format yyyyMMdd"):
+        mine(dates, min_support=1, max_period=100)
+    numbers = dates.union(spark.createDataFrame([(20240199, ["a"])], BASKETS))
+    assert measures(mine(numbers, min_support=1, max_period=100)[1]) == {"a": (3, 68)}
+
+
 def test_bad_rows_stop_the_run_or_are_counted(spark, mine):
     frame = spark.createDataFrame(
         [(1.0, ["a"]), (None, ["a"]), (2.5, ["a"]), (2.0, ["a", "A"])], "ts double, items array<string>"

@@ -80,6 +80,8 @@ resources:
               - table:${var.new_sales}
               # A retry has the same id, so it adds nothing twice.
               - --batch-id={{job.trigger.time.iso_date}}
+              # The window moves on even after a day with no sales, so that absences show.
+              - --end=yesterday
               - --time-col=sold_at
               - --item-col=sku
               - --basket-col=receipt

@@ -125,7 +125,9 @@ def _as_option(probe: _Probe, measure: Any, is_share: bool, is_floor: bool) -> s
 def _both_at_fault(probe: _Probe, subject: str, loosened: dict[str, Any]) -> list[str]:
     rows = probe.data.leading(probe.mine("support", min_support=1, **loosened), [("support", True)], 1)
     if not rows:
-        return [f"No {subject} occurs in any transaction. Check --containing, --excluding and --min-length."]
+        reasons = [f"No {subject} occurs in any transaction. Check --containing, --excluding and --min-length."]
+        lists = [name for name in map(str, probe.settings.containing) if {",", " "} & set(name)]
+        return reasons + [f"--containing took {name!r} as one item: for several, repeat the flag." for name in lists]
     support, period = rows[0]["support"], probe.as_option(rows[0]["periodicity"])
     return [
         f"Neither threshold alone is to blame. The most frequent {subject} would pass the strict model with "

@@ -97,6 +97,8 @@ def _items_alone(summary: dict[str, Any]) -> Iterator[str]:
         near = " or ".join(map(repr, summary["near_names"].get(name, ())))
         where = counted(support, "transaction") if support else "no transaction"
         yield f"{name!r} is in {where}." + (f" Did you mean {near}?" if near else "")
+        if not support and " " in name:
+            yield "If that is several items, put commas between them."
 
 
 def _overview(name: str, summary: dict[str, Any]) -> list[str]:

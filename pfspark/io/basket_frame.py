@@ -29,6 +29,7 @@ from pfspark.io.storage import GZIP_MARK, File, split_uri
 from pfspark.progress import Journal
 from pfspark.settings import Settings
 from pfspark.stages.arrow import map_batches
+from pfspark.stages.column_names import SAMPLE
 
 SCHEMA = "ts long, items array<string>"
 # A split is its file's index, its first byte and its length.
@@ -65,7 +66,10 @@ def read_basket_frame(
         for split, place in zip(own, numbering.places, strict=True)
         if place is not None
     }
-    return map_batches(text, rows_of, SCHEMA, files, places, [numbering.names for numbering in numberings])
+    rows = map_batches(text, rows_of, SCHEMA, files, places, [numbering.names for numbering in numberings])
+    # A sample spares the job that would fetch one, whose early end makes Spark print a broken pipe.
+    times = [tally.first_time for own in tallies for tally in own if tally.first_time is not None]
+    return rows.withMetadata("ts", {SAMPLE: [str(times[0] if times else 1)]})
 
 
 def _key(uri: str) -> str:

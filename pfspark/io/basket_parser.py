@@ -118,7 +118,7 @@ def parse(data: memoryview, dialect: Dialect, skip: int = 0) -> Block:
         offsets = offsets_of(lengths[rows])
     ticks = lines[rows, tokens.TICK] if dialect.time else np.empty(0, np.int64)
     tally = _tally(good, blank)
-    tally.names = names
+    tally.names, tally.first_time = names, int(ticks[0]) if len(ticks) else None
     for reason, found in faults.items():
         if found.any():
             first = int(found.argmax())

@@ -33,6 +33,7 @@ class Tally:
     trailing: int = 0
     faults: dict[str, Fault] = field(default_factory=dict)
     names: dict[str, str] = field(default_factory=dict)
+    first_time: int | None = None
 
     def add(self, later: Tally) -> None:
         for reason, fault in later.faults.items():
@@ -44,6 +45,7 @@ class Tally:
         self.baskets += later.baskets
         self.blanks += later.blanks
         self.names.update(later.names)
+        self.first_time = later.first_time if self.first_time is None else self.first_time
 
     def rows(self, dialect: Dialect) -> int:
         return self.baskets + self.blanks * dialect.blank_rows

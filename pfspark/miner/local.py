@@ -3,7 +3,7 @@
 import dataclasses
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
@@ -23,8 +23,10 @@ from pfspark.miner.survey import Slice, Survey, Window
 from pfspark.miner.task import UNCOUNTED_PATTERNS, Task, too_many
 from pfspark.miner.threads import cores, on_threads
 from pfspark.miner.top import top_of_each_group
-from pfspark.progress import Journal
+from pfspark.progress import Journal, log
 from pfspark.settings import Settings
+
+_SECONDS_BETWEEN_NEWS = 10
 
 
 def _slices(baskets: Baskets) -> list[Slice]:
@@ -133,7 +135,11 @@ def _mine_on_threads(tasks: Sequence[Task]) -> list[Chunk]:
 
     with ThreadPoolExecutor(min(len(tasks), cores())) as pool:
         try:
-            chunks = [chunk for chunks in pool.map(guarded, tasks) for chunk in chunks]
+            futures = [pool.submit(guarded, task) for task in tasks]
+            while wait(futures, _SECONDS_BETWEEN_NEWS).not_done:
+                if found := sum(task.found for task in tasks):
+                    log.info("%s patterns so far.", f"{found:,}")
+            chunks = [chunk for future in futures for chunk in future.result()]
         finally:
             cancelled.set()
     if settings.top_k:

@@ -61,6 +61,7 @@ class Task:
     settings: Settings
     memory: float = math.inf
     cancelled: threading.Event = field(default_factory=threading.Event)
+    found: int = 0  # so far, by listing or by counting
     group: int = 0  # the one reached, which is the one to name when there are too many patterns
 
     def chunks(self) -> Iterator[Chunk]:
@@ -99,6 +100,7 @@ class Task:
         owners, status = self.plan.owners.copy(), records.PAUSED
         while status in (records.PAUSED, records.NEEDS_ROOM) and not self.cancelled.is_set():
             status = kernel(self.rows, limits, owners, runs, space, found)
+            self.found = max(self.found, int(run["total"]))
             self.group = min(int(run["group"]), len(limits) - 1)
             if status == records.NEEDS_ROOM:
                 space = self._grown(space)

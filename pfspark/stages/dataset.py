@@ -35,6 +35,7 @@ from pfspark.stages.partition import partition
 from pfspark.stages.planner import Census, Group, cores_of, plan_job, take_census
 
 _CELLS_PER_PASS_TASK = 16_000_000
+_FEW_CELLS = 4_000_000
 _MOST_ACTIVE_TICKS = 20_000_000
 _PLANNING_ATTEMPTS = 4
 
@@ -75,6 +76,7 @@ class SparkData:
         settle_faults([(row.fault, row.transactions) for row in facts if row.fault], settings, journal)
         self._has_letters = any(row.has_letters for row in facts)
         slices = [Slice(*(row[name] for name in Slice._fields)) for row in facts if not row.fault]
+        self.some_tick = slices[0].busy[0] if slices else None
         tasks = max(self._cores, sum(piece.cells + piece.transactions for piece in slices) // _CELLS_PER_PASS_TASK)
         self._blocks = blocks.where(F.col("fault").isNull()).select(*BLOCK_COLUMNS).coalesce(tasks)
         self.survey = self._survey(slices, settings)
@@ -151,7 +153,8 @@ class SparkData:
 
     def _rank_items(self, limits: np.ndarray, settings: Settings) -> list[Ranking]:
         runs = self.scan(items.item_runs, items.runs_schema(self.item_type), self._census.keys, limits)
-        lists = items.surviving_items(runs).collect()
+        # In one partition the runs need no shuffle, which for a small input is half of this job.
+        lists = items.surviving_items(runs.coalesce(1) if self.survey.cells <= _FEW_CELLS else runs).collect()
         found: list[tuple[list[Any], list[int]]] = [([], []) for _ in limits]
         for slot, item, support in lists:
             found[slot][0].append(item)

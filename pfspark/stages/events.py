@@ -1,7 +1,8 @@
 """Turns the user's rows into events: a tick, items, and the keys of their basket and group."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -29,10 +30,14 @@ class Events:
     clock: Clock
     time_format: str | None
     group_type: T.StructType | None
+    confirm: Callable[[int], None] | None = None  # to be called with any one tick
 
 
-def to_events(rows: DataFrame, settings: Settings, journal: Journal) -> Events:
-    """Find the columns, apply `where` and convert the times. Bad rows stay, with their fault."""
+def to_events(rows: DataFrame, settings: Settings, journal: Journal, confirms: bool = False) -> Events:
+    """Find the columns, apply `where` and convert the times. Bad rows stay, with their fault.
+
+    A caller that `confirms` spares integer times a look ahead, which would compute `rows` twice.
+    """
     if settings.basket_col and settings.session_gap is not None:
         raise SettingsError("--basket-col and --session-gap both say what a transaction is. Give one.")
     fields = rows.schema.fields
@@ -50,7 +55,10 @@ def to_events(rows: DataFrame, settings: Settings, journal: Journal) -> Events:
 
     time, kind = times.time_value(time_names, [field.dataType for field in time_fields], settings.time_zone)
     # Rows that `where` drops still tell how the column is spelled.
-    reading = times.settle(_numbered(rows).select(time.alias("time")), kind, time_fields, settings)
+    column, confirm = _numbered(rows).select(time.alias("time")), None
+    if confirms and times.may_assume_ticks(kind, settings):
+        confirm = partial(times.confirm_ticks, column, time_fields[0].name)
+    reading = times.settle(column, kind, time_fields, settings.but(time_format=times.TICKS) if confirm else settings)
     if reading.time_format not in (None, times.TICKS) and not settings.time_format:
         journal.note(f"Reading the dates as {reading.time_format}. --time-format chooses another way.")
 
@@ -66,7 +74,7 @@ def to_events(rows: DataFrame, settings: Settings, journal: Journal) -> Events:
     if reading.clock.unit and (settings.basket_col or settings.session_gap is not None):
         columns["instant"] = F.col("instant")
     events = frame.select(*(column.alias(name) for name, column in columns.items()), item, "fault")
-    return Events(events, reading.clock, reading.time_format, group_type)
+    return Events(events, reading.clock, reading.time_format, group_type, confirm)
 
 
 def _numbered(rows: DataFrame) -> DataFrame:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from pfspark.arrays import frozen
@@ -47,16 +47,12 @@ def surviving_items(runs: DataFrame) -> DataFrame:
     way and never broken, which makes this exact with no global sort.
     """
     items = runs.groupBy("slot", "item", *_BOUNDS).agg(
-        F.sum("count").alias("support"), F.collect_list(F.struct("first", "last")).alias("runs")
+        F.expr("sum(count) AS support"), F.expr("collect_list(struct(first, last)) AS runs")
     )
-
-    def extend(reach: Column, run: Column) -> Column:
-        joins = run["first"] - reach <= F.col("longest_gap")
-        return F.when(joins, F.greatest(reach, run["last"])).otherwise(reach)
-
-    reach = F.aggregate(F.sort_array("runs"), F.col("origin"), extend)
-    is_frequent = F.col("support") >= F.col("min_support")
-    return items.where(is_frequent & (F.col("end") - reach <= F.col("longest_gap"))).select("slot", "item", "support")
+    reach = """aggregate(
+        sort_array(runs), origin, (reach, run) -> if(run.first - reach <= longest_gap, greatest(reach, run.last), reach)
+    )"""
+    return items.where(f"support >= min_support AND `end` - {reach} <= longest_gap").select("slot", "item", "support")
 
 
 def case_variants(blocks: DataFrame) -> DataFrame:

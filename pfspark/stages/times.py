@@ -58,6 +58,17 @@ def time_value(names: Sequence[str], kinds: Sequence[T.DataType], zone: str) -> 
     return (F.concat(texts[0], F.lit(" "), texts[1]) if texts[1:] else texts[0]), T.StringType()
 
 
+def may_assume_ticks(kind: T.DataType, settings: Settings) -> bool:
+    """Say whether these times are either plain ticks or an error, which one of them can tell later."""
+    is_open = settings.time_format is None and _clock_for_no_times(settings).unit is None
+    return is_open and isinstance(kind, T.IntegralType)
+
+
+def confirm_ticks(times: DataFrame, name: str, example: int) -> None:
+    """Refuse integers that all read as dates. That takes a job only if the `example` does."""
+    format_of(survey(times.select(F.col("time").cast("string")), [str(example)], False, False), name)
+
+
 def settle(times: DataFrame, kind: T.DataType, fields: Sequence[T.StructField], settings: Settings) -> Reading:
     """Decide how to read the column `time`, of type `kind`, which was made from `fields`."""
     name, given, unit = ",".join(field.name for field in fields), settings.time_format, settings.time_unit
