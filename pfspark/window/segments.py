@@ -38,7 +38,8 @@ class Segments:
         """Return the segments with the `taken` rows of `arrival` that are not before `start`, less `corrected`."""
         target = min(max((sum(s.rows for s in self.since(start)) + taken) // _SEGMENTS, FEWEST_ROWS), _MOST_ROWS)
         slots = arrival.slots if taken else frozenset()
-        if self.stored and len(self.stored) in slots and self.stored[-1].rows < target / 2:
+        # Filling the newest segment keeps an old window in as few segments as a freshly loaded one.
+        if self.stored and len(self.stored) in slots and self.stored[-1].rows <= max(target - taken, target // 2):
             slots |= {len(self.stored) - 1}
         hit = [s for slot, s in enumerate(self.stored) if slot in slots or any(_holds(s, b) for b in corrected)]
         hit = [segment for segment in hit if segment.last >= start]
