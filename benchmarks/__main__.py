@@ -15,6 +15,7 @@ SUITES = {
     "papers": "papers",
     **dict.fromkeys(["start", "floors", "groups", "mllib"], "on_spark"),
     **dict.fromkeys(["features", "shapes", "formats", "updates"], "features"),
+    **dict.fromkeys(["slides", "ageing"], "slides"),
 }
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

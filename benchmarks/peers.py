@@ -80,17 +80,22 @@ def run_spmf(path: Path, rows: int, options: dict[str, Any], inputs: Inputs) -> 
 
 
 def run_pami(
-    path: Path, options: dict[str, Any], inputs: Inputs, only: str | None = None, patience: float | None = None
+    path: Path, options: dict[str, Any], inputs: Inputs, only: str | None = None, to_beat: float = math.inf
 ) -> Timed | None:
-    """Return the fastest of PAMI's miners for the model, or the one named. None if all outlast `patience`."""
-    package, classes, limits = _PAMI[options.get("model", "strict")]
+    """Return the fastest of PAMI's miners for the model, or the one named.
+
+    A miner is stopped once it has lost to another, or to `to_beat` seconds. The first of the strict
+    ones always finishes, so that PAMI has a figure and an answer.
+    """
+    model = options.get("model", "strict")
+    package, classes, limits = _PAMI[model]
     output, best = inputs.work / "pami.out", None
     for name in [only] if only else classes:
         words = [sys.executable, ROOT / "benchmarks" / "run_pami.py", f"{package}.basic.{name}", inputs.as_pami(path)]
+        patience = None if math.isinf(to_beat) or (model == "strict" and not best) else to_beat
         try:
             seconds = _timed([*words, output, *(options[limit] for limit in limits)], patience)
         except subprocess.TimeoutExpired:
             continue
-        best = Timed(f"PAMI {name}", *seconds, read_pami(output))
-        patience = best.whole
+        best, to_beat = Timed(f"PAMI {name}", *seconds, read_pami(output)), min(to_beat, seconds[0])
     return best

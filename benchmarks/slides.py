@@ -1,18 +1,16 @@
-"""Times the sliding window: python -m benchmarks.slides WORK_FOLDER [ROWS]"""
+"""Times the sliding window."""
 
-import json
 import shutil
 import statistics
-import sys
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
 import pfspark
-from benchmarks.timing import once, warm
+from benchmarks.inputs import Inputs
+from benchmarks.on_spark import session
+from benchmarks.timing import Row, once
 from pfspark.io.generate import generate_quest
 
 LIMITS = {"min_support": "0.1%", "max_period": "2.5%"}
@@ -49,55 +47,28 @@ class _Slides:
         return sum(file.stat().st_size for file in (self.folder / "state").rglob("*") if file.is_file())
 
 
-def measure_slides(spark: SparkSession, work_folder: str | Path, rows: int, slides: int = 70) -> dict[str, Any]:
-    """Time warm 1% slides, refreshes included, against `pfspark.mine` on the last window from Parquet."""
-    warm_up = 2
-    run = _Slides(spark, Path(work_folder) / "slides", rows, warm_up + slides)
+def slides(inputs: Inputs, rows: int = 10_000_000, count: int = 40) -> Iterator[Row]:
+    """Warm 1% slides against `pfspark.mine` on the last window from Parquet"""
+    spark, warm_up = session(), 2
+    run = _Slides(spark, inputs.work / "slides", rows, warm_up + count)
     timed = list(run)[warm_up:]
     last_window = str(run.folder / "window")
     run.all.where(f"ts > {run.slides * run.step}").write.parquet(last_window)
     with pfspark.mine(spark.read.parquet(last_window), **LIMITS) as batch:
         if batch.patterns.selectExpr(*_TOTALS).collect() != run.result.patterns.selectExpr(*_TOTALS).collect():
             raise RuntimeError("The window and the batch run found different patterns.")
-    mine_seconds = warm(lambda: pfspark.mine(spark.read.parquet(last_window), **LIMITS).close())
-    median, mean = (average(seconds for seconds, _ in timed) for average in (statistics.median, statistics.mean))
-    refreshes = [seconds for seconds, route in timed if route == "refresh"]
-    return {
-        "rows": rows,
-        "patterns": batch.summary["patterns"],
-        "routes": dict(Counter(route for _, route in timed)),
-        "load_seconds": run.load_seconds,
-        "mine_seconds": mine_seconds,
-        "median_slide_seconds": median,
-        "mean_slide_seconds": mean,
-        "refresh_seconds": statistics.mean(refreshes) if refreshes else None,
-        "median_ratio": mine_seconds / median,
-        "mean_ratio": mine_seconds / mean,
-    }
+    afresh = once(lambda: pfspark.mine(spark.read.parquet(last_window), **LIMITS).close())
+    by_route = {route: [seconds for seconds, taken in timed if taken == route] for _, route in timed}
+    cases = {"mining afresh": [afresh], "first load": [run.load_seconds], **by_route}
+    for name, seconds in (cases | {"every update": [seconds for seconds, _ in timed]}).items():
+        mean = statistics.mean(seconds)
+        yield {"What": name, "Runs": len(seconds), "Mean s": mean, "Ratio": afresh / mean}
 
 
-def measure_ageing(spark: SparkSession, work_folder: str | Path, rows: int, updates: int = 200) -> dict[str, Any]:
-    """Compare the 10th update with the last. Each is the median of the nine around it, to even out noise."""
-    run = _Slides(spark, Path(work_folder) / "ageing", rows, updates + 4)
-    timed = [(seconds, run.state_bytes) for seconds, _ in run]
-    early, late = (list(map(statistics.median, zip(*timed[n - 5 : n + 4], strict=True))) for n in (10, updates))
-    return {
-        "rows": rows,
-        "updates": updates,
-        "early_seconds": early[0],
-        "late_seconds": late[0],
-        "late_to_early_ratio": late[0] / early[0],
-        "early_state_bytes": early[1],
-        "late_state_bytes": late[1],
-    }
-
-
-if __name__ == "__main__":
-    from pfspark.cli.session import Session
-    from pfspark.progress import Journal
-    from pfspark.settings import Settings
-
-    with Session(Settings()) as session:
-        for measure, default in ((measure_slides, 10_000_000), (measure_ageing, 1_000_000)):
-            found = measure(session.get(Journal()), sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else default)
-            print(json.dumps(found, indent=2), flush=True)
+def ageing(inputs: Inputs, rows: int = 1_000_000, updates: int = 200) -> Iterator[Row]:
+    """The 10th update against the 200th, each as the median of the nine around it"""
+    run = _Slides(session(), inputs.work / "ageing", rows, updates + 4)
+    timed = [(seconds, run.state_bytes / 2**20) for seconds, _ in run]
+    for update in (10, updates):
+        seconds, size = map(statistics.median, zip(*timed[update - 5 : update + 4], strict=True))
+        yield {"Update": update, "s": seconds, "State, MB": size}

@@ -1,5 +1,6 @@
 """pfspark against the other miners, without Spark. Every answer is compared in full."""
 
+import math
 import statistics
 from collections.abc import Iterator
 from functools import partial
@@ -45,7 +46,7 @@ def _agreed(inputs: Inputs, *peers: Timed) -> Answer:
 def _race(name: str, options: dict[str, Any], inputs: Inputs) -> Row:
     path = inputs.baskets(name)
     spmf = run_spmf(path, table_of(path).num_rows, options, inputs)
-    pami = run_pami(path, options, inputs, patience=spmf.whole if spmf and "model" in options else None)
+    pami = run_pami(path, options, inputs, to_beat=spmf.whole if spmf else math.inf)
     peers = list(filter(None, [spmf, pami]))
     arguments = _arguments(path, options, inputs)
     whole, inner = (warm(partial(run, *arguments), runs=5) for run in (command, in_process))
@@ -54,7 +55,8 @@ def _race(name: str, options: dict[str, Any], inputs: Inputs) -> Row:
         "Limits": ", ".join(map(str, options.values())),
         "Patterns": len(_agreed(inputs, *peers)),
         "SPMF, s": spmf.whole if spmf else "none",
-        "Best of PAMI, s": pami.whole if pami else "slower",
+        "PAMI, s": pami.whole if pami else "slower",
+        "Its miner": pami.name.split()[1] if pami else "",
         "Command, s": whole,
         "Command ratio": min(peer.whole for peer in peers) / whole,
         "Faster peer inside, s": min(peer.inner for peer in peers),

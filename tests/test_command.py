@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -87,6 +88,12 @@ def test_a_fault_is_a_short_message_and_writes_nothing(arguments, message, capsy
     out, err = capsys.readouterr()
     assert out == "" and message in err.partition("pfspark: error: ")[2] and "start Spark" not in err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_no_output_goes_into_a_windows_folder(capsys):
+    shutil.copytree(Path(__file__).parent / "fixtures" / "state-v1", "state")
+    assert main(["mine", "in.txt", *LIMITS, "--output", "state/data/new/out.csv"]) == 2
+    assert "lies in the sliding window" in capsys.readouterr().err
 
 
 def test_an_empty_input_is_an_empty_output():

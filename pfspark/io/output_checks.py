@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections.abc import Sequence
@@ -10,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from pfspark.errors import OutputError
 from pfspark.io.history import PARTITION, would_be_lost
-from pfspark.io.storage import TABLE, Storage, is_uri, join, storage_for, without_braces
+from pfspark.io.storage import TABLE, Storage, is_uri, join, split_uri, storage_for, without_braces
 from pfspark.io.write_table import describe, full_name
 
 if TYPE_CHECKING:
     from pfspark.io.outputs import Output
 
+STATE_MARKER = "pfspark-window.json"
 # What writers and file browsers leave beside the data.
 _MARKER = re.compile(
     r"_SUCCESS|_(committed|started)_.*|_temporary|_delta_log|_(common_)?metadata|.*_\$folder\$"
@@ -43,6 +45,7 @@ def refuse_taken(output: Output, storage: Storage) -> None:
     path, entry = output.path, storage.entry(output.path)
     if storage.is_local:
         _refuse_unwritable(output, storage.absolute(path))
+    _refuse_inside_state(path, storage)
     if entry is None:
         return
     names = [name for name in storage.list(path) if not _MARKER.fullmatch(name)]
@@ -59,6 +62,18 @@ def refuse_taken(output: Output, storage: Storage) -> None:
         )
     elif not output.replace:
         raise OutputError(f"{path} already exists. Pass --overwrite to replace it, or give another name.")
+
+
+def _refuse_inside_state(path: str, storage: Storage) -> None:
+    """Any window's folder is off limits, also one that this run knows nothing of."""
+    folder = storage.absolute(path) if storage.is_local else storage.for_writer(path).rstrip("/")
+    while split_uri(folder := folder.rpartition("/")[0])[2].strip("/"):
+        # A job may be denied the folders above its own.
+        with contextlib.suppress(OSError):
+            if storage.exists(join(folder, STATE_MARKER)):
+                raise OutputError(
+                    f"The output {path} lies in the sliding window at {folder}. Choose a place outside it."
+                )
 
 
 def _refuse_other_than_history(output: Output, storage: Storage, names: list[str]) -> None:

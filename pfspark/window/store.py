@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from pfspark.errors import StateError
+from pfspark.io.output_checks import STATE_MARKER as MARKER
 from pfspark.io.storage import join, storage_for
 from pfspark.window.manifest import FORMAT, Folder, Manifest
 
-MARKER = "pfspark-window.json"
 _MANIFEST = re.compile(r"(\d{10})\.json")
 _ATTEMPT = re.compile(r"(\d{10})-[0-9a-f]{16}")
 _LITTER = re.compile(r"\.pfspark-.*\.tmp|\.DS_Store|.*_\$folder\$")
