@@ -69,8 +69,9 @@ class Inputs:
         return self.made(name, lambda path: generate_quest(str(path), overwrite=True, **options))
 
     def baskets(self, name: str) -> Path:
-        """Return a public FIMI file by name, or a million generated rows."""
-        return self.quest(1_000_000, ".dat") if name == "Quest 1M" else self.data / "baskets" / f"{name}.dat"
+        """Return a public FIMI file by name, or generated rows."""
+        rows = {"Quest 300k": 300_000, "Quest 1M": 1_000_000}.get(name)
+        return self.quest(rows, ".dat") if rows else self.data / "baskets" / f"{name}.dat"
 
     def as_pami(self, path: Path) -> Path:
         return self.made(f"{path.stem}.pami", lambda target: write_lines(table_of(path), target, "\t", timed=True))

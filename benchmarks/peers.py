@@ -21,8 +21,8 @@ _PAMI = {
         ["SPPGrowth", "SPPEclat"],
         ["min_support", "max_period", "max_lability"],
     ),
-    "partial": ("partialPeriodicPattern", ["PPPGrowth", "PPP_ECLAT"], ["min_period_support", "max_period"]),
-    "ratio": ("partialPeriodicFrequentPattern", ["GPFgrowth", "PPF_DFS"], ["min_support", "max_period", "min_ratio"]),
+    "partial": ("partialPeriodicPattern", ["PPP_ECLAT", "PPPGrowth"], ["min_period_support", "max_period"]),
+    "ratio": ("partialPeriodicFrequentPattern", ["PPF_DFS", "GPFgrowth"], ["min_support", "max_period", "min_ratio"]),
 }
 # The numbers on each model's SPMF line that a result is compared by.
 _SPMF_TAGS = {"strict": ("SUP", "MAXPER"), "stable": ("SUP", "MAXLA")}
@@ -60,7 +60,7 @@ def _timed(words: list[object], timeout: float | None = None) -> tuple[float, fl
     began = time.perf_counter()
     said = process(*words, timeout=timeout)
     whole = time.perf_counter() - began
-    return whole, int(re.findall(r"Total time\W+(\d+)", said)[-1]) / 1000
+    return whole, float(re.findall(r"[Tt]ime\W+([\d.]+) ms", said)[-1]) / 1000
 
 
 def run_spmf(path: Path, rows: int, options: dict[str, Any], inputs: Inputs) -> Timed | None:

@@ -21,8 +21,8 @@ WORKLOADS = {
 }
 MODEL_WORKLOADS = [
     ("Quest 1M", {"model": "stable", "min_support": 300, "max_period": 25000, "max_lability": 25000}),
-    ("T10I4D100K", {"model": "partial", "min_period_support": 50, "max_period": 2000}),
-    ("T10I4D100K", {"model": "ratio", "min_support": 50, "max_period": 2000, "min_ratio": 0.9}),
+    ("Quest 300k", {"model": "partial", "min_period_support": 150, "max_period": 2000}),
+    ("Quest 300k", {"model": "ratio", "min_support": 150, "max_period": 2000, "min_ratio": 0.9}),
 ]
 CROSS_CHECKS = {
     "SPPEclat": {"model": "stable", "min_support": 800, "max_period": 400, "max_lability": 800},
