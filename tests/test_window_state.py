@@ -319,4 +319,5 @@ def test_200_batches_leave_few_segments_and_files(spark, tmp_path, monkeypatch):
     assert sorted(row.support for row in result.patterns.collect()) == [30, 30]
     assert window.status()["segments"] <= 7
     assert window.status()["stored_rows"] <= 80
-    assert max(sizes[150:]) <= max(sizes[50:100])
+    # The window straddles one segment more or less by turns. A leak of a file a batch would add 100.
+    assert max(sizes[150:]) <= max(sizes[50:100]) + 8
