@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pfspark.checks import GAP_FILTERS, is_set
 from pfspark.errors import OutputError
 from pfspark.io import history, output_checks
 from pfspark.io.line_formats import PEER_FORMATS, TEXT_FORMATS, TextFormat
@@ -146,7 +147,7 @@ def _format(path: str, settings: Settings, kind: str) -> str | None:
 
 
 def _limits_gaps(settings: Settings) -> bool:
-    return any(gap is not None for gap in (settings.min_gap, settings.min_mean_gap, settings.max_mean_gap))
+    return any(is_set(settings, name) for name in GAP_FILTERS)
 
 
 def _refuse_what_does_not_fit(output: Output) -> None:
