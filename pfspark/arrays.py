@@ -50,6 +50,12 @@ def frozen(values: np.ndarray, dtype: type | None = None) -> np.ndarray:
     return view
 
 
+def aligned(size: int, dtype: Any) -> np.ndarray:
+    """Like `np.empty`, but from the start of a cache line, where vectors load fastest."""
+    spare = np.empty(size * np.dtype(dtype).itemsize + 64, np.uint8)
+    return spare[-spare.ctypes.data % 64 :][: len(spare) - 64].view(dtype)
+
+
 def words_of(data: np.ndarray) -> np.ndarray:
     """View bytes so that element `i` is the eight from `data[i]` on, the first of them lowest."""
     return np.ndarray((len(data) - 7,), "<u8", data.data, strides=(1,))

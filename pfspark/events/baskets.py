@@ -9,6 +9,7 @@ from pfspark.arrays import from_ipc, frozen, lists, offsets_of, stable_order, to
 from pfspark.errors import LimitError
 from pfspark.events.packed import Packed, pack
 from pfspark.kernel.rows import add_values, count_supports, recode_rows
+from pfspark.kernel.vectors import LANES
 
 
 class Baskets(NamedTuple):
@@ -49,7 +50,7 @@ class Baskets(NamedTuple):
         last_row = unseen(int(mapping.max(initial=0)) + 2)
         recode_rows(
             frozen(chosen, np.int64), frozen(self.offsets), frozen(self.codes), frozen(mapping, np.int32), ordered,
-            required, last_row, np.empty(lengths.max(initial=0) + 1, np.int32), offsets, codes,
+            required, last_row, np.empty(lengths.max(initial=0) + LANES, np.int32), offsets, codes,
         )  # fmt: skip
         return offsets, codes[: offsets[-1]]
 

@@ -23,11 +23,9 @@ class _Helper(JITCodeLibrary):
     """Stays LLVM's intermediate code, for kernels to link in."""
 
     codegen = _NeverLoaded()
-    is_hot = False
 
     def _optimize_final_module(self) -> None:
-        if self.is_hot:
-            super()._optimize_final_module()
+        pass
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
@@ -51,8 +49,3 @@ class Pipeline(Compiler):
         library = _Helper if self.state.flags.no_cpython_wrapper else _Kernel
         self.state.library = library(self.state.targetctx.codegen(), "pfspark")
         self.state.library.enable_object_caching()
-
-    def compile_extra(self, function: Any) -> Any:
-        # The loops over bit columns come out faster when they are first optimised alone.
-        self.state.library.is_hot = function.__module__ == "pfspark.kernel.bits"
-        return super().compile_extra(function)

@@ -57,6 +57,7 @@ RUN = longs(
     "min_gap",
     "details",
     "all_gaps",  # the largest gap alone does not settle a verdict
+    "defers",  # in bit columns, periodicity is only a lower bound until a pattern is reported
     "counting",  # count patterns and write none
     "vertical",  # bit columns from the root, as RFPID has them
     "greedy",  # the prunings of PFP-growth++
@@ -111,3 +112,4 @@ class Found(NamedTuple):
     codes: np.ndarray
     code_of_rank: np.ndarray
     extra_codes: np.ndarray  # required items that ride along with rank 0
+    unsorted: np.ndarray  # room for one pattern's codes

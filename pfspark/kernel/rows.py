@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pfspark.kernel.jit import inline, kernel
-from pfspark.kernel.sorting import sort_in_place
+from pfspark.kernel.jit import kernel
+from pfspark.kernel.sorting import sort_distinct
 
 
 @kernel
@@ -13,21 +13,6 @@ def count_supports(offsets: np.ndarray, codes: np.ndarray, last_row: np.ndarray,
         for code in codes[offsets[row] : offsets[row + 1]]:
             supports[np.uint32(code)] += last_row[np.uint32(code)] != row
             last_row[np.uint32(code)] = row
-
-
-@inline
-def _sort_distinct(values: np.ndarray, target: np.ndarray) -> None:
-    if len(values) > 64:
-        sort_in_place(values)
-        for i in range(len(values)):
-            target[i] = values[i]
-        return
-    # Counting the smaller values has no branch to mispredict, which beats insertion on a basket.
-    for value in values:
-        place = np.int32(0)
-        for i in range(len(values)):
-            place = np.int32(place + (values[i] < value))
-        target[np.uint32(place)] = value
 
 
 @kernel
@@ -49,7 +34,7 @@ def recode_rows(
             last_row[np.uint32(new + 1)] = i
         target = new_codes[filled : filled + length]
         if ordered:
-            _sort_distinct(scratch[:length], target)
+            sort_distinct(scratch, length, new_codes, filled)
         else:
             for at in range(length):
                 target[at] = scratch[at]

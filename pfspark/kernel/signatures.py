@@ -40,7 +40,7 @@ def calls_in(part: str) -> Iterator[Call]:
 
 def _search(search: str, rank: str) -> Iterator[Call]:
     given = (Rows(_I64, _U32, _array(rank)), _array(LIMITS), _I32, _array(RUN))
-    found = Found(_array(PATTERN), _array(DETAIL), _I32, _I32, _I32)
+    found = Found(_array(PATTERN), _array(DETAIL), _I32, _I32, _I32, _I32)
     if search == "tree":
         from pfspark.kernel.tree import growth, nodes
 

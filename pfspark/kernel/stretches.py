@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pfspark.kernel.bits import leading_zeros, lowest_bit, popcount
+from pfspark.kernel.bits import highest_bit, lowest_bit, popcount
 from pfspark.kernel.jit import inline, kernel, routine
 from pfspark.kernel.occurrences import Levels, extend_level, start_level
 from pfspark.kernel.records import NO_LIMIT, Record, Rows, longs
@@ -80,7 +80,7 @@ def _add_ticks(
         if totals.support == 0:
             totals.first = totals.last = own[lowest_bit(word)]
         totals.support += popcount(word)
-        last = own[63 - leading_zeros(word)]
+        last = own[highest_bit(word)]
         # Where only the longest gap is wanted, a word that spans less cannot hold it.
         while word and (all_gaps or last - totals.last > totals.longest):
             gap = own[lowest_bit(word)] - totals.last

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pfspark.arrays import offsets_of
+from pfspark.arrays import aligned, offsets_of
 from pfspark.errors import LimitError
 from pfspark.kernel import records
 from pfspark.kernel.models.registry import MODELS
 from pfspark.kernel.records import DETAIL, NO_LIMIT, PATTERN, RUN, Found, Rows, Sieve
+from pfspark.kernel.vectors import LANES
 from pfspark.mining.columns import Chunk
 from pfspark.mining.plan import Plan
 from pfspark.mining.ranking import Ranking
@@ -129,6 +130,7 @@ class Task:
             np.empty(_CHUNK_CODES + longest_row + len(extra_codes), np.int32),
             self.ranking.code_of_rank.copy(),
             extra_codes,
+            np.empty(longest_row + len(extra_codes) + LANES, np.int32),
         )
         owners, status = self.plan.owners.copy(), records.PAUSED
         news_due = time.monotonic() + _SECONDS_BETWEEN_NEWS
@@ -174,6 +176,7 @@ class Task:
     def _new_run(self, counting: bool) -> np.ndarray:
         search = self.search
         lengths = length_limits(search, self.ranking.required)
+        all_gaps = search.model_name != "strict" or search.max_mean_gap is not None
         values = {
             "model": list(MODELS).index(search.model_name),
             "kind": records.KINDS[search.patterns],
@@ -189,7 +192,8 @@ class Task:
             "required": min(self.ranking.required, 1),
             "min_gap": search.min_gap,
             "details": (search.shows_details or search.due_dates) and not counting,
-            "all_gaps": search.model_name != "strict" or search.max_mean_gap is not None,
+            "all_gaps": all_gaps,
+            "defers": not all_gaps and (search.patterns != "all" or (counting and not self._top_k)),
             "counting": counting,
             "vertical": search.algorithm == "rfpid",
             "greedy": search.algorithm == "pfp-growth++",
@@ -206,7 +210,7 @@ class Task:
         for index, size in enumerate(space.needs.tolist()):
             if size > len(arrays[index]):
                 old = arrays[index]
-                arrays[index] = np.empty(size + min(size, max(size // 8, 2**16)), old.dtype)
+                arrays[index] = aligned(size + min(size, max(size // 8, 2**16)), old.dtype)
                 arrays[index][: len(old)] = old
         used = self._rows_bytes + sum(array.nbytes for array in arrays[: len(space.needs)])
         if used > self.memory + _SPARE_BYTES:

@@ -4,7 +4,7 @@ import numpy as np
 
 from pfspark.kernel.jit import inline, routine
 from pfspark.kernel.records import NO_LIMIT, Found, Record
-from pfspark.kernel.sorting import sort_in_place
+from pfspark.kernel.sorting import sort_distinct
 
 # Roughly cycles. A search hands control back this often, for progress and for Ctrl-C.
 _WORK_PER_TURN = 2**27
@@ -48,12 +48,11 @@ def describe(gaps: np.ndarray, limits: Record, detail: Record) -> None:
 @inline
 def emit(node: Record, path: np.ndarray, found: Found, run: Record) -> None:
     length = len(path) + len(found.extra_codes)
-    codes = found.codes[run.found_items : run.found_items + length]
     for i in range(len(path)):
-        codes[i] = found.code_of_rank[np.uint64(path[i])]
+        found.unsorted[i] = found.code_of_rank[np.uint32(path[i])]
     for i in range(len(found.extra_codes)):
-        codes[len(path) + i] = found.extra_codes[i]
-    sort_in_place(codes)
+        found.unsorted[len(path) + i] = found.extra_codes[i]
+    sort_distinct(found.unsorted, length, found.codes, run.found_items)
     pattern = found.patterns[run.found]
     pattern.group, pattern.length = run.group, length
     pattern.support, pattern.periodicity = node.support, node.periodicity

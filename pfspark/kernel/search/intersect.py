@@ -1,42 +1,63 @@
 """Finds a pattern's extensions by intersecting bit columns."""
 
-from pfspark.kernel.bits import intersect
+import numpy as np
+
 from pfspark.kernel.jit import inline, routine
 from pfspark.kernel.records import ALL, PRUNE, Record
+from pfspark.kernel.search.columns import count_both, intersect
 from pfspark.kernel.search.gaps import copy_measures, measure_extension
 from pfspark.kernel.search.space import ENTRIES, WORDS, Extras, Space, lacks
+from pfspark.kernel.vectors import BLOCK, bytes_beyond
+
+# Up to this width, counting a witness's rows costs less than carrying it after it has become too rare.
+_NARROW = 2 * BLOCK
 
 
 @inline
-def _try_siblings(
-    first: int, end: int, node: Record, space: Space, run: Record, limits: Record, extras: Extras
+def _list_witnesses(first: int, end: int, node: Record, space: Space, limits: Record) -> bool:
+    """Take over these entries as witnesses. Return False if one is in all of the node's rows.
+
+    A row that a witness lacks is most often still there, and none can come before it, so the look resumes there.
+    """
+    words, column, width, kept = space.words, node.column, node.width, node.end
+    for index in range(np.uint64(first), np.uint64(end)):
+        space.entries[np.uint64(kept)] = space.entries[index]
+        witness = space.entries[np.uint64(kept)]
+        if width <= _NARROW:
+            support = count_both(words, column, witness.data, width)
+            if support == node.support:
+                return False
+            kept += support >= limits.min_support
+            continue
+        if witness.support >= node.support:
+            at = witness.agrees
+            while not bytes_beyond(words, column + at, witness.data + at):
+                at += BLOCK
+                if at == width:
+                    return False
+            witness.agrees = at
+        kept += 1
+    node.end = kept
+    return True
+
+
+@inline
+def _list_extensions(
+    parent: Record, index: int, node: Record, space: Space, run: Record, limits: Record, extras: Extras
 ) -> None:
-    for index in range(first, end):
-        sibling, entry = space.entries[index], space.entries[node.end]
-        if sibling.item >= run.required:
-            measure_extension(entry, node, sibling, space, run, limits, extras)
-            entry.item, entry.data = sibling.item, sibling.data
-            node.end += entry.verdict != PRUNE
-
-
-@inline
-def _narrow(node: Record, source: int, column: int, space: Space) -> None:
-    """Set the node's column to the intersection of two others."""
-    words, width = space.words, node.width
-    intersect(words[source : source + width], words[column : column + width], words[node.column :])
-
-
-@routine
-def _has_companion(first: int, end: int, node: Record, space: Space) -> bool:
-    """Say whether one of these entries is in all of the node's rows."""
-    for index in range(first, end):
-        other = space.entries[index]
-        at = 0
-        while at < node.width and space.words[node.column + at] & ~space.words[other.data + at] == 0:
-            at += 1
-        if at == node.width:
-            return True
-    return False
+    """List them backwards from `split`, since the witnesses are in place already."""
+    words, column, width, first = space.words, node.column, node.width, node.first
+    for at in range(index - 1, parent.first - 1, -1):
+        sibling, entry = space.entries[np.uint64(at)], space.entries[np.uint64(first - 1)]
+        if parent.support == sibling.support or parent.support == node.support:
+            support = min(sibling.support, node.support)
+        else:
+            support = count_both(words, column, sibling.data, width)
+        if support >= limits.min_support and sibling.item >= run.required:
+            measure_extension(entry, support, node, sibling, space, run, limits, extras)
+            entry.item, entry.data, entry.agrees = sibling.item, sibling.data, 0
+            first -= entry.verdict != PRUNE
+    node.first = first
 
 
 @inline
@@ -50,18 +71,40 @@ def extend(parent: Record, index: int, node: Record, space: Space, run: Record, 
     siblings = (index if run.kind == ALL else parent.end) - parent.first
     if lacks(space.needs, ENTRIES, space.entries, node.first + siblings + 2):
         return False
-    if lacks(space.needs, WORDS, space.words, node.words_top + node.width):
+    if lacks(space.needs, WORDS, space.words, node.words_top + node.width + BLOCK):
         return False
-    _narrow(node, parent.column, space.entries[index].data, space)
+    intersect(space.words, parent.column, space.entries[index].data, node.column, node.width)
     run.work += siblings * node.width
-    if extras is not None and run.kind != ALL and _has_companion(index + 1, parent.end, node, space):
+    node.first = node.split = node.end = node.first + index - parent.first
+    if extras is not None and run.kind != ALL and not _list_witnesses(index + 1, parent.end, node, space, limits):
         node.verdict = PRUNE
-        return True
-    for side in range(1 if run.kind == ALL else 2):
-        first, end = (index + 1, parent.end) if side else (parent.first, index)
-        _try_siblings(first, end, node, space, run, limits, extras)
-        node.split = node.split if side else node.end
+    else:
+        _list_extensions(parent, index, node, space, run, limits, extras)
     return True
+
+
+@routine
+def put_rarest_last(node: Record, entries: np.ndarray) -> None:
+    """Sort the extensions by support. Rare ones then meet many siblings, and most of those fail at once."""
+    spare = np.uint64(node.end)
+    for index in range(node.first + 1, node.split):
+        at, support = np.uint64(index), entries[np.uint64(index)].support
+        if entries[at - np.uint64(1)].support < support:
+            entries[spare] = entries[at]
+            while at > node.first and entries[at - np.uint64(1)].support < support:
+                entries[at] = entries[at - np.uint64(1)]
+                at -= np.uint64(1)
+            entries[at] = entries[spare]
+
+
+@routine
+def _passes_with(
+    other: Record, trial: Record, node: Record, space: Space, run: Record, limits: Record, extras: Extras
+) -> bool:
+    support = count_both(space.words, node.column, other.data, node.width)
+    if support >= limits.min_support:
+        measure_extension(trial, support, node, other, space, run, limits, extras)
+    return support >= limits.min_support and trial.verdict != PRUNE
 
 
 @routine
@@ -70,27 +113,25 @@ def leap(node: Record, space: Space, run: Record, limits: Record, extras: Extras
 
     Nothing in between could be maximal. Requires two spare entries and one spare column.
     """
-    if node.width == 0 or node.split - node.first < 2:
-        return
-    union, trial = space.entries[node.end], space.entries[node.end + 1]
+    union, trial, source = space.entries[node.end], space.entries[node.end + 1], node.column
     union.data, union.support, union.periodicity = node.words_top, -1, 0
-    column = space.words[union.data : union.data + node.width]
-    column[:] = -1
     for index in range(node.first, node.split):
-        data = space.entries[index].data
-        intersect(column, space.words[data : data + node.width], column)
-    measure_extension(trial, node, union, space, run, limits, extras)
-    if trial.verdict == PRUNE:
-        return
-    copy_measures(node, trial)
-    _narrow(node, node.column, union.data, space)
-    for index in range(node.first, node.split):
-        space.path[node.length] = space.entries[index].item
-        node.length += 1
-    first, end = node.split, node.end
-    node.split = node.first
-    # One witness that still passes is enough, and the entries just freed can hold it.
-    node.end = node.first
-    for index in range(first, end):
-        if node.end == node.first:
-            _try_siblings(index, index + 1, node, space, run, limits, extras)
+        intersect(space.words, source, space.entries[index].data, union.data, node.width)
+        source = union.data
+    if _passes_with(union, trial, node, space, run, limits, extras):
+        copy_measures(node, trial)
+        node.column = union.data
+        for index in range(node.first, node.split):
+            space.path[node.length] = space.entries[index].item
+            node.length += 1
+        node.first = node.split
+
+
+@routine
+def drop_failing_witnesses(node: Record, space: Space, run: Record, limits: Record, extras: Extras) -> None:
+    """Stop at the first that passes with the node, which is enough to show that it is not maximal."""
+    trial = space.entries[node.end]
+    while node.split < node.end and not _passes_with(
+        space.entries[node.split], trial, node, space, run, limits, extras
+    ):
+        node.first = node.split = node.split + 1

@@ -8,23 +8,26 @@ import numpy as np
 
 from pfspark.kernel.jit import inline, routine
 from pfspark.kernel.records import ALL, NO_LIMIT, PRUNE, SHARED, Record, Rows
-from pfspark.kernel.search.gaps import gaps_of_rows, measure_extension, measure_gaps, measure_reach
+from pfspark.kernel.search.columns import whole_blocks, width_for
+from pfspark.kernel.search.gaps import gaps_of_rows, measure_extension, measure_gaps
 from pfspark.kernel.search.space import ENTRIES, MEMBERS, WORDS, Extras, Space, lacks
 from pfspark.kernel.search.sweep import always_followed, count_ranks, fill_columns, fill_lists, find_giant
+from pfspark.kernel.search.widest import measure_reach
 from pfspark.kernel.search.worth import FIRST_LINES, drop_cheap_ranks, fill_table
 from pfspark.kernel.sorting import sort_in_place
+from pfspark.kernel.vectors import BLOCK
 
 _MOST_VALUES = 2**24
 
 
 @inline
 def _prefers_bits(node: Record, size: int, items: int, occurrences: int, cells: int, run: Record) -> bool:
-    width = (size + 63) // 64
+    width = width_for(size)
     if node.words_top + (items + 2) * width + size > run.word_budget:
         return False
     if run.vertical:
         return True
-    if node.length == 0 and width > 4 and 2 * occurrences < items * size:
+    if node.length == 0 and size > 256 and 2 * occurrences < items * size:
         return False  # Each suffix's own rows make far narrower columns than all rows do.
     # Rough cycles: all pairs of columns, against reading each extension's rows twice.
     return items / 6 * items * width < occurrences * (40 + 3 * cells / size)
@@ -42,7 +45,7 @@ def _keep_viable(
             # The column has not been measured yet, so it has no measures to pass on.
             column = space.entries[node.end]
             column.data, column.support, column.periodicity = entry.data, -1, 0
-            measure_extension(entry, node, column, space, run, limits, extras)
+            measure_extension(entry, entry.support, node, column, space, run, limits, extras)
         else:
             members = space.members[entry.data : entry.data + entry.support]
             count = gaps_of_rows(rows.ticks, members, limits, space.gaps)
@@ -103,26 +106,29 @@ def project(
             node.verdict = PRUNE
         foreign = node.length == 0 and owners[rank] != run.shard and owners[rank] != SHARED
         if has_room and (as_bits or not foreign):
-            space.entries[node.end].item, space.entries[node.end].support = rank, support
+            entry = space.entries[node.end]
+            entry.item, entry.support, entry.agrees = rank, support, 0
             node.end += 1
             listed += support
     if not has_room or node.verdict == PRUNE or node.end == node.first:
         return has_room
     if as_bits:
-        node.width, node.column = (size + 63) // 64, node.words_top
+        node.width, node.column = width_for(size), node.words_top
         node.ticks = node.column + (items + 1) * node.width
-        node.words_top = node.ticks + size
-        if lacks(space.needs, WORDS, space.words, node.words_top + node.width):
+        node.words_top = whole_blocks(node.ticks + size)
+        if lacks(space.needs, WORDS, space.words, node.words_top + node.width + BLOCK):
             return False
         fill_columns(rows, members, below, giant, items, node, space)
-        measure_reach(space.words[node.ticks : node.words_top], size > 64 and 8 * listed > items * size, space.reach)
+        measure_reach(
+            space.words[node.ticks : node.ticks + size], node.width >= BLOCK and 8 * listed > items * size, space.reach
+        )
     else:
         if lacks(space.needs, MEMBERS, space.members, node.members_top + listed):
             return False
         fill_lists(rows, members, below, giant, items, node, space)
     _keep_viable(rows, item, node, space, run, limits, extras)
     if extras is not None and len(rows.values) and as_bits:
-        needed = node.words_top + (FIRST_LINES + node.end - node.first) * size + node.width
+        needed = node.words_top + (FIRST_LINES + node.end - node.first) * size + node.width + 2 * BLOCK
         if lacks(space.needs, WORDS, space.words, needed):
             return False
         fill_table(rows, members, node, space, run, extras)

@@ -4,17 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pfspark.kernel.bits import LANES
 from pfspark.kernel.jit import inline
 from pfspark.kernel.records import MEASURES, Sieve, longs
+from pfspark.kernel.search.widest import RUNGS
+from pfspark.kernel.vectors import LANES
 
 # A one-item extension of a node. `data` is where its rows start: a list in `members`, or a bit
 # column in `words` that holds the item's rows of the whole conditional base. In a search by value,
-# no pattern below it is worth more than `bound`.
-ENTRY = longs(*MEASURES, "item", "data", "bound")
+# no pattern below it is worth more than `bound`. So many first words of the column hold all of the node's rows there.
+ENTRY = longs(*MEASURES, "item", "data", "bound", "agrees")
 
-# A pattern on the stack, with its extensions in entries[first:end]. Those before `split` rank
-# above the pattern's last item and are searched. The rest only witness that it is not closed or maximal.
+# A pattern on the stack, with its extensions in entries[first:end]. Those before `split` are searched. The rest
+# only witness that it is not closed or maximal. In bit columns, those keep the measures they had with an ancestor.
 NODE = longs(
     *MEASURES,
     "length",
@@ -38,7 +39,6 @@ ENTRIES, MEMBERS, WORDS = range(3)
 # out whatever is under `extras is not None`, which is a third of the compiling.
 Extras = Sieve | None
 BATCH_CELLS = 2048
-STRIDES = np.array([2, 3, 4, 6, 8, 12, 16, 20, 24, 32, 48], np.int64)
 
 
 class Space(NamedTuple):
@@ -60,7 +60,7 @@ def new_space(items: int, rows: int, longest_row: int, top_k: int) -> Space:
     return Space(
         entries=np.zeros(1024, ENTRY),
         members=np.empty(1024, np.uint32),
-        words=np.empty(4096, np.int64),
+        words=np.empty(0, np.int64),
         needs=np.zeros(3, np.int64),
         nodes=np.zeros(longest_row + 2, NODE),
         path=np.zeros(longest_row + 1, np.int32),
@@ -68,7 +68,7 @@ def new_space(items: int, rows: int, longest_row: int, top_k: int) -> Space:
         tally=np.zeros(items + 1, np.int64),
         touched=np.empty(items + 1, np.int32),
         gaps=np.empty(rows + 2, np.int64),
-        reach=np.empty(len(STRIDES), np.int64),
+        reach=np.empty(RUNGS, np.int64),
         heap=np.empty((top_k, 3), np.int64),
     )
 

@@ -9,10 +9,11 @@ So rows are first copied end to end, and each pass is one flat loop over that.
 
 import numpy as np
 
-from pfspark.kernel.bits import LANES, copy_lanes, prefetch
+from pfspark.kernel.bits import lowest_bit, prefetch
 from pfspark.kernel.jit import inline, routine
 from pfspark.kernel.records import NO_LIMIT, Record, Rows
 from pfspark.kernel.search.space import BATCH_CELLS, Space
+from pfspark.kernel.vectors import LANES, copy_lanes
 
 _LONG_ROW = 1024
 
@@ -70,7 +71,7 @@ def find_giant(rows: Rows, members: np.ndarray, run: Record, limits: Record) -> 
 @inline
 def _copy_prefix(ranks: np.ndarray, at: int, end: int, below: int, cells: np.ndarray, filled: int) -> int:
     while at + LANES <= len(ranks):
-        taken = min(copy_lanes(ranks, at, cells, filled, below), end - at)
+        taken = min(lowest_bit(~copy_lanes(ranks, at, cells, filled, below)), end - at)
         at, filled = at + taken, filled + taken
         if taken < LANES:
             return filled

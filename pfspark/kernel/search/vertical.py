@@ -21,12 +21,14 @@ from pfspark.kernel.records import (
     Sieve,
 )
 from pfspark.kernel.search.best import admit, is_outranked
+from pfspark.kernel.search.columns import Pair
 from pfspark.kernel.search.emit import describe, deviation, emit, must_pause, smallest_inner_gap
 from pfspark.kernel.search.gaps import copy_measures, gaps_of_bits, gaps_of_rows
-from pfspark.kernel.search.intersect import extend, leap
+from pfspark.kernel.search.intersect import drop_failing_witnesses, extend, leap, put_rarest_last
 from pfspark.kernel.search.project import project
 from pfspark.kernel.search.sieve import admits
 from pfspark.kernel.search.space import MEMBERS, Extras, Space, lacks
+from pfspark.kernel.search.widest import widest_gap
 from pfspark.kernel.search.worth import bound_entries, value_in_bits, value_in_rows
 
 # Below a shared suffix, shards part ways at the pattern's fourth item. By then there are
@@ -80,17 +82,17 @@ def _claim(parent: Record, item: int, owners: np.ndarray, node: Record, run: Rec
 @routine
 def _absorb(node: Record, entries: np.ndarray, path: np.ndarray) -> None:
     """Move into the pattern the extensions that are in all of its rows."""
-    kept, split = node.first, node.split
-    for index in range(node.first, node.end):
-        if index < split and entries[index].support == node.support:
+    first = node.split
+    for index in range(node.split - 1, node.first - 1, -1):
+        if entries[index].support == node.support:
             path[node.length] = entries[index].item
             node.length += 1
             node.absorbed += 1
-            node.split -= 1
         else:
-            entries[kept] = entries[index]
-            kept += 1
-    node.end = kept
+            first -= 1
+            if first > index:
+                entries[first] = entries[index]
+    node.first = first
 
 
 @routine
@@ -104,25 +106,29 @@ def _count_variants(node: Record, run: Record) -> int:
     return int(min(total + 0.5, NO_LIMIT / 2))
 
 
+@inline
+def _columns_of(parent: Record, entry: Record, node: Record) -> Pair:
+    """Return the node's rows as bit columns. Their width is 0 if it has a list of rows instead."""
+    if node.support != entry.support:  # It leapt, so only its own column holds its rows.
+        return Pair(node.column, node.column, node.width, node.ticks)
+    return Pair(parent.column, entry.data, parent.width, parent.ticks)
+
+
 @routine
 def _gaps_of(parent: Record, entry: Record, node: Record, rows: Rows, space: Space, limits: Record) -> int:
-    if node.support != entry.support:  # It leapt, so only its own column holds its rows.
-        own = space.words[node.column : node.column + node.width]
-        return gaps_of_bits(space.words[node.ticks :], own, own, limits, space.gaps)
-    if parent.width:
-        left = space.words[parent.column : parent.column + parent.width]
-        return gaps_of_bits(space.words[parent.ticks :], left, space.words[entry.data :], limits, space.gaps)
+    pair = _columns_of(parent, entry, node)
+    if pair.width:
+        return gaps_of_bits(space.words, pair, limits, space.gaps)
     return gaps_of_rows(rows.ticks, space.members[entry.data : entry.data + entry.support], limits, space.gaps)
 
 
 @routine
 def _value_of(parent: Record, entry: Record, node: Record, rows: Rows, space: Space, run: Record, sieve: Sieve) -> int:
-    if node.support != entry.support:
-        own = space.words[node.column : node.column + node.width]
-        return value_in_bits(own, own, node, space, run, sieve)
-    if parent.width:
-        left = space.words[parent.column : parent.column + parent.width]
-        return value_in_bits(left, space.words[entry.data :], node, space, run, sieve)
+    pair = _columns_of(parent, entry, node)
+    if pair.width:
+        return value_in_bits(
+            space.words[pair.left : pair.left + pair.width], space.words[pair.right :], node, space, run, sieve
+        )
     return value_in_rows(rows, space.members[entry.data : entry.data + entry.support], space.path[: node.length])
 
 
@@ -143,6 +149,11 @@ def _report(
     as_variants = run.counting and run.kind == ALL and not run.sieves
     if not as_variants and not run.min_length <= node.length <= run.max_length:
         return
+    if extras is not None and run.defers and (run.top_k or not run.counting):
+        pair = _columns_of(parent, entry, node)
+        if pair.width:
+            floor = max(node.periodicity, parent.periodicity)
+            node.periodicity = widest_gap(space.words, pair, floor, space.reach, limits)
     if is_outranked(node, node.length, space.heap, run):
         return
     if extras is not None and run.sieves:
@@ -187,13 +198,20 @@ def _expand(
     else:
         members = space.members[entry.data : entry.data + entry.support]
         has_room = project(rows, members, entry.item, owners, node, space, run, limits, extras)
-    if has_room and node.verdict != PRUNE and (run.kind != ALL or (run.counting and not run.sieves)):
+    if not has_room or node.verdict == PRUNE:
+        return has_room
+    if run.kind != ALL or (run.counting and not run.sieves):
         _absorb(node, space.entries, space.path)
-        if extras is not None and run.kind == MAXIMAL and not node.shared:
+    # Shards must agree on the way down to where they part, though one may have bit columns where another has lists.
+    if node.width and not node.shared and node.split - node.first > 1:
+        put_rarest_last(node, space.entries)
+        if extras is not None and run.kind == MAXIMAL:
             leap(node, space, run, limits, extras)
-    if extras is not None and len(rows.values) and has_room and node.verdict != PRUNE and node.split > node.first:
+    if extras is not None and run.kind == MAXIMAL and node.width and node.first == node.split:
+        drop_failing_witnesses(node, space, run, limits, extras)
+    if extras is not None and len(rows.values) and node.split > node.first:
         bound_entries(rows, space.members[entry.data : entry.data + entry.support], node, space, run, extras)
-    return has_room
+    return True
 
 
 @inline

@@ -12,6 +12,7 @@ import numpy as np
 from pfspark.kernel.bits import lowest_bit, prefetch
 from pfspark.kernel.jit import inline, routine
 from pfspark.kernel.records import NO_LIMIT, Record, Rows, Sieve
+from pfspark.kernel.search.columns import whole_blocks
 from pfspark.kernel.search.sieve import place_of
 from pfspark.kernel.search.space import Space
 
@@ -103,9 +104,10 @@ def fill_table(rows: Rows, members: np.ndarray, node: Record, space: Space, run:
     """Requires room at `words_top`. A line holds a value only where its column has a bit."""
     tally, size = space.tally, len(members)
     # Here the bits of the base's own column stand for rows, so none may lie past the last.
-    space.words[node.column + node.width - 1] = -1 if size & 63 == 0 else (1 << (size & 63)) - 1
+    for at in range(size >> 6, node.width):
+        space.words[node.column + at] = (1 << max(size - 64 * at, 0)) - 1
     run.table, run.table_rows, run.table_length = node.words_top, size, node.length
-    node.words_top += (FIRST_LINES + node.end - node.first) * size
+    node.words_top += whole_blocks((FIRST_LINES + node.end - node.first) * size)
     table = space.words[run.table : node.words_top].view(np.float64)
     for index in range(node.first, node.end):
         tally[space.entries[index].item] = sieve.lines[space.entries[index].item] = FIRST_LINES + index - node.first
