@@ -22,6 +22,11 @@ def with_nulls(values: pa.Array, valid: np.ndarray) -> pa.Array:
     return pa.Array.from_buffers(values.type, len(values), buffers)
 
 
+def take(values: Any, rows: np.ndarray) -> Any:
+    """Return some rows of an Arrow array, batch or table, by their numbers or by a mask."""
+    return values.take(to_arrow(np.flatnonzero(rows) if rows.dtype == bool else rows))
+
+
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(column, pa.Array):
         return column

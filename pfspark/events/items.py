@@ -10,8 +10,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pfspark.arrays import as_type, is_list, is_text, offsets_of, plain_type, strings, text_buffers, to_numpy
+from pfspark.arrays import (
+    as_type,
+    frozen,
+    is_list,
+    is_text,
+    offsets_of,
+    plain_type,
+    strings,
+    text_buffers,
+    to_arrow,
+    to_numpy,
+)
 from pfspark.errors import InputError, SettingsError
+from pfspark.kernel.rows import number_items
 
 # Until it is mined, an item and its parents are one text, with this between them.
 LINEAGE = "\x1f"
@@ -71,13 +83,25 @@ def encode_valued(
         column = column.flatten()
     else:
         offsets = np.arange(len(column) + 1)
-    coded = column if pa.types.is_dictionary(column.type) else as_type(column, kind).dictionary_encode()
+    coded = column if pa.types.is_dictionary(column.type) else _encoded(as_type(column, kind))
     merged = _cleaned(as_type(coded.dictionary, kind)).dictionary_encode()
     if len(merged.dictionary) == len(coded.dictionary) and not coded.null_count:
         return offsets, to_numpy(coded.indices).astype(np.int32, copy=False), merged.dictionary, parts
     codes = to_numpy(merged.indices.take(coded.indices).fill_null(-1))
     is_item = codes >= 0
     return offsets_of(is_item)[offsets], codes[is_item], merged.dictionary, None if parts is None else parts[is_item]
+
+
+def _encoded(items: pa.Array) -> pa.DictionaryArray:
+    """Whole numbers that lie close together need no hashing."""
+    if items.type in (pa.int32(), pa.int64()) and len(items) and not items.null_count:
+        numbers = frozen(to_numpy(items))
+        low = int(numbers.min())
+        if (span := int(numbers.max()) - low + 1) <= 2 * len(numbers):
+            codes, distinct = np.empty(len(numbers), np.int32), np.empty(span, numbers.dtype)
+            found = number_items(numbers, low, np.zeros(span, np.int32), codes, distinct)
+            return pa.DictionaryArray.from_arrays(to_arrow(codes), to_arrow(distinct[:found].copy()), safe=False)
+    return items.dictionary_encode()
 
 
 def _cleaned(values: pa.Array) -> pa.Array:

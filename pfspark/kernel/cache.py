@@ -11,6 +11,7 @@ import logging
 import pickle
 import re
 import sys
+import threading
 import zlib
 from typing import Any
 
@@ -35,6 +36,7 @@ _FAMILIES = {
 def attach(kernel: Any) -> None:
     """Make a kernel look for its machine code before it compiles."""
     compile_for = kernel.compile
+    askers: dict[Kinds, int] = {}
 
     def load_or_compile(given: Kinds) -> Any:
         # Kernels never write to their inputs, so one piece of code serves read-only arrays too.
@@ -46,7 +48,8 @@ def attach(kernel: Any) -> None:
                     compile_for(kinds)
                     _save(kernel, kinds)
         entry_point = compile_for(kinds)
-        if kinds != given:
+        # Two threads may ask at once, and Numba would not choose between two entries for the same types.
+        if kinds != given and askers.setdefault(given, threading.get_ident()) == threading.get_ident():
             with contextlib.suppress(Exception):  # Without this, each such call comes here again.
                 kernel._insert([kind._code for kind in given], entry_point, False)
         return entry_point

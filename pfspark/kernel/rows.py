@@ -7,6 +7,22 @@ from pfspark.kernel.sorting import sort_distinct
 
 
 @kernel
+def number_items(items: np.ndarray, low: int, known: np.ndarray, codes: np.ndarray, distinct: np.ndarray) -> int:
+    """List the `distinct` items, and give each item its place there. Return how many there are.
+
+    Requires a 0 in `known` for each number from `low` to the highest item.
+    """
+    found = 0
+    for at in range(len(items)):
+        slot = np.uint64(items[at] - low)
+        if known[slot] == 0:
+            distinct[found] = items[at]
+            known[slot] = found = found + 1
+        codes[at] = known[slot] - 1
+    return found
+
+
+@kernel
 def count_supports(offsets: np.ndarray, codes: np.ndarray, last_row: np.ndarray, supports: np.ndarray) -> None:
     """Add to each code's support the rows that hold it. Requires `last_row` to be all -1."""
     for row in range(len(offsets) - 1):

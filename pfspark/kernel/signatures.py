@@ -59,6 +59,8 @@ def _steps() -> Iterator[Call]:
     yield tokens.scan, _U8, _STRIDED, (0, 0, True), _TABLE.astype(np.uint64), _TABLE, _I32, _TABLE
     yield tokens.gather, _U8, _TABLE, _U8, _U8, _U8
     yield hashing.hash_texts, _I32, _U8, _U64
+    for numbers in (_I32, _I64):
+        yield rows.number_items, numbers, 0, _I32, _I32, numbers
     yield rows.count_supports, _I64, _I32, _I64, _I64
     yield rows.add_values, _I64, _I64, _I32, _F64, _I32, _U32, _I32, _I64, _F64
     yield rows.find_runs, _I64, _I64, _I32, 0, _I64, _TABLE

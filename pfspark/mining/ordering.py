@@ -8,13 +8,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pfspark.arrays import frozen, in_lots, is_list, offsets_of, rows_by_label, to_arrow, to_numpy, whole
+from pfspark.arrays import (
+    conformed,
+    frozen,
+    in_lots,
+    is_list,
+    lists,
+    offsets_of,
+    rows_by_label,
+    take,
+    to_arrow,
+    to_numpy,
+    whole,
+)
 from pfspark.columns import ITEM_COLUMNS, RANKS
 from pfspark.engines.base import Frame
 from pfspark.threads import on_threads
 
 _HIGHEST_FIRST = ("confidence", "lift", "groups", "support")
-_ROWS_PER_THREAD = 50_000
+_ROWS_PER_THREAD = 2**15
 _ROWS_PER_SELECTION = 2**20
 
 # Columns to sort by, each with whether it descends.
@@ -34,15 +46,24 @@ class Itemsets(NamedTuple):
     codes: np.ndarray  # int32
     names: pa.Array
 
+    def take(self, rows: np.ndarray) -> pa.Array:
+        from pfspark.kernel.text.formatting import gather_lists
+
+        firsts = self.offsets.take(rows)
+        bounds = offsets_of(self.offsets[1:].take(rows) - firsts)
+        codes = np.empty(bounds[-1], np.int32)
+        gather_lists(firsts, bounds, self.codes, np.arange(len(self.names), dtype=np.int32), False, codes)
+        return lists(bounds, take(self.names, codes))
+
 
 def rank_keys(rank_by: str) -> Order:
     """Return what goes before the usual order."""
     return [] if rank_by == "support" else [(rank_by, rank_by in RANKS)]
 
 
-def sort_keys(columns: Sequence[str], lists: Sequence[str]) -> list[Key]:
+def sort_keys(columns: Sequence[str], with_lists: Sequence[str]) -> list[Key]:
     """Say what a result with these columns, of which some hold lists, is sorted by. Nulls come last."""
-    itemsets = [name for name in ITEM_COLUMNS if name in lists]
+    itemsets = [name for name in ITEM_COLUMNS if name in with_lists]
     # The user's group columns come first, and may have any name.
     first = columns.index(itemsets[0]) if itemsets else 0
     groups, ours = columns[:first], columns[first:]
@@ -56,6 +77,19 @@ def sort_keys(columns: Sequence[str], lists: Sequence[str]) -> list[Key]:
 def best_first(table: pa.Table, limit: int | None = None, first: Order = ()) -> pa.Table:
     """Return the first `limit` rows: by `first`, then by support, highest first, periodicity, length and items."""
     return table.take(to_arrow(best_rows(table, limit=limit, first=first)))
+
+
+def best_batches(table: pa.Table, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    """Like `best_first` for a large table, on threads, and in the types of `schema`."""
+    itemsets = itemsets_of(table)
+    others = {name: whole(table[name]) for name in table.column_names if name not in itemsets}
+
+    def batch(rows: np.ndarray) -> pa.RecordBatch:
+        taken = [itemsets[name].take(rows) if name in itemsets else take(others[name], rows) for name in schema.names]
+        return conformed(pa.record_batch(taken, schema.names), schema)
+
+    order = best_rows(table, itemsets)
+    return on_threads(batch, (order[at : at + _ROWS_PER_THREAD] for at in range(0, len(order), _ROWS_PER_THREAD)))
 
 
 def leading(frame: Frame, limit: int, first: Order = ()) -> pa.Table:
@@ -122,11 +156,13 @@ def _order(table: pa.Table, itemsets: dict[str, Itemsets], keys: list[Key], limi
     for key in keys[:count]:
         values = np.diff(itemsets[key.column].offsets) if key.itemset else _comparable(table, key)
         ranks, span = _ranks(values, key.descending)
+        if size * span >= 2**63:
+            heads, size = _dense(heads)
         heads *= span
         heads += ranks
         size *= span
-        if size.bit_length() > min(31, 63 - row_bits):
-            heads, size = _dense(heads)
+    if size.bit_length() > 63 - row_bits:
+        heads, size = _dense(heads)
     if not keys or not keys[count - 1].itemset:
         return np.argsort(heads, kind="stable")
     offsets, codes, names = itemsets[keys[count - 1].column]

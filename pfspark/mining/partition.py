@@ -17,7 +17,7 @@ from pfspark.mining.bases import cut_bases, join_rows
 from pfspark.mining.groups import rows_by_slot
 from pfspark.mining.job import Job
 from pfspark.mining.ranking import Ranking
-from pfspark.threads import on_threads
+from pfspark.threads import cores, on_threads
 
 _CELLS_PER_THREAD = 2**18
 
@@ -58,7 +58,8 @@ def _shared_rows(slices: list[Baskets], job: Job) -> Iterator[Piece]:
     for baskets in sorted(slices, key=lambda baskets: baskets.ticks[0]):
         for slot, chosen in rows_by_slot(baskets, job.keys) if job.planned else ():
             if slot >= 0:
-                parts = 1 + len(baskets.codes) * len(chosen) // len(baskets.ticks) // _CELLS_PER_THREAD
+                cells = len(baskets.codes) * len(chosen) // len(baskets.ticks)
+                parts = min(1 + cells // _CELLS_PER_THREAD, -(-cores() // len(slices)))
                 work[slot] += [(baskets, part) for part in np.array_split(chosen, min(parts, len(chosen)))]
     for group, own in zip(job.planned, work, strict=True):
         if group.plan.shards:

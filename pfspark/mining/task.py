@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +27,7 @@ _CHUNK_PATTERNS = 2**16
 _CHUNK_CODES = 2**20
 # Past this many patterns, count them all before writing more. Counting keeps nothing and is far
 # quicker, so an explosion costs seconds and no memory.
-UNCOUNTED_PATTERNS = 2**20
+UNCOUNTED_PATTERNS = 2**22
 _SECONDS_BETWEEN_NEWS = 10
 _SPARE_BYTES = 2**20  # what even the smallest search takes
 
@@ -57,11 +57,18 @@ def length_limits(search: Search, required: int) -> Lengths:
     shortest, longest = max(search.min_length - riders, 1), min((search.max_length or NO_LIMIT) - riders, NO_LIMIT)
     filtered = search.top_k or search.patterns != "all" or search.min_gap or search.min_mean_gap
     filtered = filtered or search.max_std_gap is not None or search.sieves
-    for length in () if filtered or not search.model.anti_monotone else range(shortest, shortest + 64):
+    if filtered or not search.model.anti_monotone:
+        return Lengths(shortest, longest, NO_LIMIT)
+    return Lengths(shortest, longest, _fatal_length(shortest, longest, required, search.max_patterns))
+
+
+@cache
+def _fatal_length(shortest: int, longest: int, required: int, max_patterns: int) -> int:
+    for length in range(shortest, shortest + 64):
         sizes = range(shortest, min(length, longest) + 1)
-        if sum(math.comb(length - required, size - required) for size in sizes) > search.max_patterns:
-            return Lengths(shortest, longest, length)
-    return Lengths(shortest, longest, NO_LIMIT)
+        if sum(math.comb(length - required, size - required) for size in sizes) > max_patterns:
+            return length
+    return NO_LIMIT
 
 
 @dataclass
@@ -210,7 +217,7 @@ class Task:
         for index, size in enumerate(space.needs.tolist()):
             if size > len(arrays[index]):
                 old = arrays[index]
-                arrays[index] = aligned(size + min(size, max(size // 8, 2**16)), old.dtype)
+                arrays[index] = aligned(size + max(size // 8, 2**15), old.dtype)
                 arrays[index][: len(old)] = old
         used = self._rows_bytes + sum(array.nbytes for array in arrays[: len(space.needs)])
         if used > self.memory + _SPARE_BYTES:

@@ -14,6 +14,7 @@ from pfspark.progress import Journal
 from pfspark.read.layouts import COLUMN, SAMPLE_ROWS, Layout, Places, Table, choose_layout
 
 _BATCH_ROWS = 250_000
+_BYTES_WORTH_A_THREAD = 2**21
 
 # Returns the columns at some places, and of those only the first rows if a number is given.
 Select = Callable[[Sequence[int], int | None], pa.Table]
@@ -27,7 +28,8 @@ def read_arrow(engine: Engine, names: Sequence[str], select: Select, settings: S
     places = layout.places(names, "The input")
     rows = select(places.used, None)
     schema = layout.schema([(places, dict(zip(places.used, rows.schema.types, strict=True)))])
-    lots = in_lots(rows.to_batches(_BATCH_ROWS), len, max(_BATCH_ROWS, -(-len(rows) // engine.cores)))
+    share = len(rows) // min(engine.cores, 1 + rows.get_total_buffer_size() // _BYTES_WORTH_A_THREAD) + 1
+    lots = in_lots(rows.to_batches(share // -(-share // _BATCH_ROWS) + 1), len, share)
     partitions = [[(order, batch) for batch in lot] for order, lot in enumerate(lots)]
     frame = engine.frame(partitions or [[]]).map(_pick, places.used, places, layout, schema, schema=schema)
     first = dict(zip(places.used, one_batch(rows.slice(0, SAMPLE_ROWS)).columns, strict=True))

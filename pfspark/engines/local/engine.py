@@ -12,7 +12,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from pfspark.engines.base import Engine, Frame, Step, first_rows, run_steps
-from pfspark.engines.local.spill import Spill, loaded
+from pfspark.engines.local.spill import HELD_BYTES, Spill, loaded
 from pfspark.errors import NeedsSparkError
 from pfspark.storage.base import Storage
 from pfspark.storage.paths import is_uri
@@ -78,6 +78,8 @@ class LocalFrame(Frame):
         self._partitions = list
 
     def collect(self) -> list[Any]:
+        if 0 < self.size <= HELD_BYTES:  # There is nothing for threads to do.
+            return list(chain.from_iterable(self.streams()))
         return list(chain.from_iterable(self._compute(lambda value: value)[0]))
 
     def head(self, rows: int) -> pa.Table:

@@ -14,7 +14,7 @@ from pfspark.columns import ITEM_COLUMNS
 from pfspark.engines.base import Engine, Frame
 from pfspark.engines.local import spill
 from pfspark.errors import NeedsSparkError
-from pfspark.mining.ordering import best_first, best_rows
+from pfspark.mining.ordering import best_batches, best_first, best_rows
 from pfspark.options.settings import Settings
 from pfspark.storage.base import Storage
 from pfspark.storage.paths import split_uri
@@ -50,8 +50,9 @@ class Sinks:
 
     def sorted_table(self, frame: Frame) -> pa.Table:
         """Return the rows best first, in the types of the schema."""
-        batches = best_first(_coded_table(frame.collect(), frame.schema)).to_batches()
-        return pa.Table.from_batches([conformed(batch, frame.schema) for batch in batches], frame.schema)
+        return pa.Table.from_batches(
+            best_batches(_coded_table(frame.collect(), frame.schema), frame.schema), frame.schema
+        )
 
     def sorted_lines(self, frame: Frame, text: TextFormat) -> Iterator[memoryview]:
         from pfspark.write.lines import sorted_lines

@@ -27,7 +27,7 @@ def _prefers_bits(node: Record, size: int, items: int, occurrences: int, cells: 
         return False
     if run.vertical:
         return True
-    if node.length == 0 and size > 256 and 2 * occurrences < items * size:
+    if node.length == 0 and width > 32 * BLOCK and 2 * occurrences < items * size:
         return False  # Each suffix's own rows make far narrower columns than all rows do.
     # Rough cycles: all pairs of columns, against reading each extension's rows twice.
     return items / 6 * items * width < occurrences * (40 + 3 * cells / size)
@@ -89,12 +89,13 @@ def project(
         return True
     size, below = len(members), item if run.kind == ALL else NO_LIMIT
     giant = find_giant(rows, members, run, limits)
-    distinct, cells = count_ranks(rows, members, below, giant, space)
+    distinct, cells, copied = count_ranks(rows, members, below, giant, space)
     run.work += 16 * (size + cells)
     items, occurrences = _list_frequent(distinct, node, space, limits)
     # For closed and maximal patterns every rank is a witness.
     if extras is not None and len(rows.values) and run.kind == ALL and items:
         items, occurrences = drop_cheap_ranks(rows, members, items, node, space, limits, extras.bounds)
+        copied = 0
     as_bits = _prefers_bits(node, size, items, occurrences, cells, run)
     if extras is not None and len(rows.values):
         as_bits = as_bits and (FIRST_LINES + items) * size <= min(_MOST_VALUES, run.word_budget // 2)
@@ -118,14 +119,14 @@ def project(
         node.words_top = whole_blocks(node.ticks + size)
         if lacks(space.needs, WORDS, space.words, node.words_top + node.width + BLOCK):
             return False
-        fill_columns(rows, members, below, giant, items, node, space)
+        fill_columns(rows, members, below, giant, items, copied, node, space)
         measure_reach(
             space.words[node.ticks : node.ticks + size], node.width >= BLOCK and 8 * listed > items * size, space.reach
         )
     else:
         if lacks(space.needs, MEMBERS, space.members, node.members_top + listed):
             return False
-        fill_lists(rows, members, below, giant, items, node, space)
+        fill_lists(rows, members, below, giant, items, copied, node, space)
     _keep_viable(rows, item, node, space, run, limits, extras)
     if extras is not None and len(rows.values) and as_bits:
         needed = node.words_top + (FIRST_LINES + node.end - node.first) * size + node.width + 2 * BLOCK

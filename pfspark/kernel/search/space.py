@@ -38,7 +38,7 @@ ENTRIES, MEMBERS, WORDS = range(3)
 # None in a plain search: all strict patterns, with no top-k, details or limits on gaps. Numba then leaves
 # out whatever is under `extras is not None`, which is a third of the compiling.
 Extras = Sieve | None
-BATCH_CELLS = 2048
+BATCH_CELLS = 2**16
 
 
 class Space(NamedTuple):
@@ -59,7 +59,7 @@ class Space(NamedTuple):
 def new_space(items: int, rows: int, longest_row: int, top_k: int) -> Space:
     return Space(
         entries=np.zeros(1024, ENTRY),
-        members=np.empty(1024, np.uint32),
+        members=np.empty(2**14, np.uint32),
         words=np.empty(0, np.int64),
         needs=np.zeros(3, np.int64),
         nodes=np.zeros(longest_row + 2, NODE),

@@ -105,21 +105,23 @@ def _batch(rows: Rows, members: np.ndarray, i: int, below: int, giant: int, know
 def _count(ranks: np.ndarray, distinct: int, space: Space) -> int:
     for rank in ranks:
         seen = space.tally[np.uint32(rank)]
-        if seen == 0:
-            space.touched[distinct] = rank
-            distinct += 1
+        space.touched[np.uint64(distinct)] = rank
+        distinct += seen == 0
         space.tally[np.uint32(rank)] = seen + 1
     return distinct
 
 
 @inline
-def count_ranks(rows: Rows, members: np.ndarray, below: int, giant: int, space: Space) -> tuple[int, int]:
-    """Fill `tally` and `touched`. Return how many distinct ranks there are, and how many were read."""
+def count_ranks(rows: Rows, members: np.ndarray, below: int, giant: int, space: Space) -> tuple[int, int, int]:
+    """Fill `tally` and `touched`. Return how many distinct ranks there are, and how many were read.
+
+    Last comes the number of `cells` that now hold all the members, or 0.
+    """
     if below == NO_LIMIT and giant < 0 and members[-1] - members[0] == len(members) - 1:
         stretch = rows.ranks[rows.offsets[members[0]] : rows.offsets[members[-1] + 1]]
-        return _count(stretch, 0, space), len(stretch)
+        return _count(stretch, 0, space), len(stretch), 0
     # The marks count the members. Starting from one keeps the mark out of `touched`.
-    tally, distinct, cells = space.tally, 0, 0
+    tally, distinct, cells, filled = space.tally, 0, 0, 0
     tally[-1] = 1
     while tally[-1] <= len(members):
         filled = _batch(rows, members, tally[-1] - 1, below, giant, 0, space)
@@ -127,12 +129,12 @@ def count_ranks(rows: Rows, members: np.ndarray, below: int, giant: int, space: 
     tally[-1] = 0
     for known in space.touched[: distinct if giant >= 0 else 0]:
         tally[known] += _holds(rows, members[giant], known)
-    return distinct, cells - len(members)
+    return distinct, cells - len(members), cells if cells == filled and giant < 0 else 0
 
 
 @inline
 def fill_columns(
-    rows: Rows, members: np.ndarray, below: int, giant: int, known: int, node: Record, space: Space
+    rows: Rows, members: np.ndarray, below: int, giant: int, known: int, copied: int, node: Record, space: Space
 ) -> None:
     """Give each of the node's entries a bit column over the members, and copy their ticks."""
     words, tally, mark = space.words[node.column :], space.tally, len(space.tally) - 1
@@ -145,7 +147,7 @@ def fill_columns(
     i = 0
     while i < len(members):
         # Other ranks fall on the node's own column, which is full already. That saves a branch.
-        for rank in space.cells[: _batch(rows, members, i, below, giant, known, space)]:
+        for rank in space.cells[: copied or _batch(rows, members, i, below, giant, known, space)]:
             words[np.uint64((i >> 6) + tally[np.uint32(rank)])] |= 1 << (i & 63)
             i += rank == mark
     ticks = space.words[node.ticks :]
@@ -155,7 +157,9 @@ def fill_columns(
 
 
 @inline
-def fill_lists(rows: Rows, members: np.ndarray, below: int, giant: int, known: int, node: Record, space: Space) -> None:
+def fill_lists(
+    rows: Rows, members: np.ndarray, below: int, giant: int, known: int, copied: int, node: Record, space: Space
+) -> None:
     """Give each of the node's entries the list of the members that hold its item."""
     lists, tally, mark = space.members, space.tally, len(space.tally) - 1
     for index in range(node.first, node.end):
@@ -165,7 +169,7 @@ def fill_lists(rows: Rows, members: np.ndarray, below: int, giant: int, known: i
     i = 0
     while i < len(members):
         # Other ranks fall on slot 0, which is never read.
-        for rank in space.cells[: _batch(rows, members, i, below, giant, known, space)]:
+        for rank in space.cells[: copied or _batch(rows, members, i, below, giant, known, space)]:
             at = tally[np.uint32(rank)]
             lists[np.uint64(at)] = members[np.uint64(i)]
             tally[np.uint32(rank)] = at + (at > 0)
