@@ -3,7 +3,7 @@
 import numpy as np
 
 from pfspark.kernel.jit import inline, routine
-from pfspark.kernel.records import ALL, PRUNE, Record
+from pfspark.kernel.records import ALL, CLOSED, MAXIMAL, PRUNE, Record
 from pfspark.kernel.search.columns import count_both, intersect
 from pfspark.kernel.search.gaps import copy_measures, measure_extension
 from pfspark.kernel.search.space import ENTRIES, WORDS, Extras, Space, lacks
@@ -14,38 +14,48 @@ _NARROW = 2 * BLOCK
 
 
 @inline
-def _list_witnesses(first: int, end: int, node: Record, space: Space, limits: Record) -> bool:
-    """Take over these entries as witnesses. Return False if one is in all of the node's rows.
+def _agreement(witness: Record, node: Record, words: np.ndarray) -> int:
+    """Return how many words pass before the node has a row that the witness lacks.
 
-    A row that a witness lacks is most often still there, and none can come before it, so the look resumes there.
+    Such a row of an ancestor's is most often still there, and none can come before it, so the look resumes there.
     """
+    at = witness.agrees
+    if node.width < BLOCK:
+        return node.width * (count_both(words, node.column, witness.data, node.width) == node.support)
+    if witness.support >= node.support:
+        while at < node.width and not bytes_beyond(words, node.column + at, witness.data + at):
+            at += BLOCK
+    return at
+
+
+@inline
+def _has_companion(first: int, end: int, node: Record, space: Space) -> bool:
+    """Say whether one of these entries is in all of the node's rows."""
+    index = np.uint64(first)
+    while index < end and _agreement(space.entries[index], node, space.words) < node.width:
+        index += np.uint64(1)
+    return index < end
+
+
+@inline
+def _list_witnesses(first: int, end: int, node: Record, space: Space, limits: Record) -> None:
     words, column, width, kept = space.words, node.column, node.width, node.end
     for index in range(np.uint64(first), np.uint64(end)):
-        space.entries[np.uint64(kept)] = space.entries[index]
-        witness = space.entries[np.uint64(kept)]
+        witness = space.entries[index]
+        space.entries[np.uint64(kept)] = witness
         if width <= _NARROW:
-            support = count_both(words, column, witness.data, width)
-            if support == node.support:
-                return False
-            kept += support >= limits.min_support
-            continue
-        if witness.support >= node.support:
-            at = witness.agrees
-            while not bytes_beyond(words, column + at, witness.data + at):
-                at += BLOCK
-                if at == width:
-                    return False
-            witness.agrees = at
-        kept += 1
+            kept += count_both(words, column, witness.data, width) >= limits.min_support
+        else:
+            space.entries[np.uint64(kept)].agrees = _agreement(witness, node, words)
+            kept += 1
     node.end = kept
-    return True
 
 
 @inline
 def _list_extensions(
     parent: Record, index: int, node: Record, space: Space, run: Record, limits: Record, extras: Extras
 ) -> None:
-    """List them backwards from `split`, since the witnesses are in place already."""
+    """List them backwards from `split`, so that the witnesses have a fixed place after them."""
     words, column, width, first = space.words, node.column, node.width, node.first
     for at in range(index - 1, parent.first - 1, -1):
         sibling, entry = space.entries[np.uint64(at)], space.entries[np.uint64(first - 1)]
@@ -76,10 +86,12 @@ def extend(parent: Record, index: int, node: Record, space: Space, run: Record, 
     intersect(space.words, parent.column, space.entries[index].data, node.column, node.width)
     run.work += siblings * node.width
     node.first = node.split = node.end = node.first + index - parent.first
-    if extras is not None and run.kind != ALL and not _list_witnesses(index + 1, parent.end, node, space, limits):
+    if extras is not None and run.kind != ALL and _has_companion(index + 1, parent.end, node, space):
         node.verdict = PRUNE
-    else:
-        _list_extensions(parent, index, node, space, run, limits, extras)
+        return True
+    _list_extensions(parent, index, node, space, run, limits, extras)
+    if extras is not None and (run.kind == MAXIMAL or (run.kind == CLOSED and node.first < node.split)):
+        _list_witnesses(index + 1, parent.end, node, space, limits)
     return True
 
 

@@ -28,22 +28,32 @@ def measure_reach(ticks: np.ndarray, is_worth_it: bool, reach: np.ndarray) -> No
         reach[rung] = longest
 
 
+def _shifts_for(run: int) -> list[int]:
+    """Return six shifts by which a word, ANDed with itself, keeps only the first bits of runs of so many ones."""
+    shifts, run = [], min(run, 64)
+    for _ in range(6):
+        shifts, run = [*shifts, run // 2], run - run // 2
+    return shifts
+
+
+_SHIFTS = np.array([_shifts_for(run) for run in RUNS], np.int64)
+
+
 @inline
-def _shortest_run(reach: np.ndarray, widest: int) -> int:
-    """Return how many empty bytes in a row a gap must hold to beat `widest`."""
+def _rung_of(reach: np.ndarray, widest: int) -> np.uint64:
+    """Return the place in RUNS of the number of empty bytes in a row that a gap must hold to beat `widest`."""
     rung = 0
     for at in range(RUNGS):
         rung += reach[at] <= widest
-    return RUNS[_U(rung)]
+    return _U(rung)
 
 
 @inline
-def _absences(bits: int, length: int) -> int:
-    """Return the first bit of each run of at least `length` zeros between two ones."""
+def _absences(bits: int, rung: np.uint64) -> int:
+    """Return the first bit of each run of at least RUNS[rung] zeros between two ones."""
     zeros = ~bits & ((1 << highest_bit(bits)) - 1)
-    length = min(length, 64)
-    for _ in range(6):
-        zeros, length = zeros & zeros >> (length >> 1), length - (length >> 1)
+    for step in range(6):
+        zeros &= zeros >> _SHIFTS[rung, step]
     return zeros & bits << 1
 
 
@@ -57,7 +67,7 @@ def _by_words(words: np.ndarray, pair: Pair, widest: int, enough: int, limits: R
             continue
         first, last = words[_U(ticks + lowest_bit(word))], words[_U(ticks + highest_bit(word))]
         widest = max(widest, first - previous)
-        absences = _absences(word, 1) if last - first > widest else 0
+        absences = _absences(word, _U(1)) if last - first > widest else 0
         while absences:
             bit = lowest_bit(absences)
             widest = max(widest, words[_U(ticks + bit + lowest_bit(word >> bit))] - words[_U(ticks + bit - 1)])
@@ -86,14 +96,14 @@ def _last_tick(words: np.ndarray, pair: Pair, byte: int) -> int:
 @inline
 def _by_bytes(words: np.ndarray, pair: Pair, widest: int, reach: np.ndarray, limits: Record) -> int:
     """Return the largest gap, or the first over the limit. Ticks are read only around long runs of empty bytes."""
-    run, last = _shortest_run(reach, widest), -NO_LIMIT
+    rung, last = _rung_of(reach, widest), -NO_LIMIT
     for at in range(0, pair.width, BLOCK):
         filled = bytes_in_both(words, pair.left + at, pair.right + at)
         if filled == 0:
             continue
-        first, absences = 8 * at + lowest_bit(filled), _absences(filled, run)
-        if absences or first - last > run:
-            if first - last > run:
+        first, absences = 8 * at + lowest_bit(filled), _absences(filled, rung)
+        if absences or first - last > RUNS[rung]:
+            if first - last > RUNS[rung]:
                 previous = limits.origin if last < 0 else _last_tick(words, pair, last)
                 widest = max(widest, _first_tick(words, pair, first) - previous)
             while absences:
@@ -103,7 +113,7 @@ def _by_bytes(words: np.ndarray, pair: Pair, widest: int, reach: np.ndarray, lim
                 absences &= absences - 1
             if widest > limits.longest_gap:
                 return widest
-            run = _shortest_run(reach, widest)
+            rung = _rung_of(reach, widest)
         last = 8 * at + highest_bit(filled)
     return max(widest, limits.end - _last_tick(words, pair, last))
 
