@@ -84,7 +84,7 @@ def _steps() -> Iterator[Call]:
     yield ordering.pack_keys, _I64, _I32, 0, 0, 0, _I64, _I64, 0, 0
     yield ordering.settle_ties, _I64, _I32, _I64, _I64, _I64
     yield formatting.mark_used, _I32, _array(bool)
-    yield formatting.gather_lists, _I64, _I64, _I32, _I32, True, _I32
+    yield formatting.gather_lists, _I64, _I64, _I32, _I32, _I32, _I32
     yield formatting.write_lines, _TABLE, _TABLE, _I32, _I64, _I64, _I64, _U8
 
 

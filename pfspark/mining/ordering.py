@@ -52,7 +52,7 @@ class Itemsets(NamedTuple):
         firsts = self.offsets.take(rows)
         bounds = offsets_of(self.offsets[1:].take(rows) - firsts)
         codes = np.empty(bounds[-1], np.int32)
-        gather_lists(firsts, bounds, self.codes, np.arange(len(self.names), dtype=np.int32), False, codes)
+        gather_lists(firsts, bounds, self.codes, np.arange(len(self.names), dtype=np.int32), codes[:0], codes)
         return lists(bounds, take(self.names, codes))
 
 

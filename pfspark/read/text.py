@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 CHUNK_BYTES = 8 * 2**20
 LONGEST_LINE = 64 * 2**20
 _USUAL_LINE = 2**12
-_TASK_BYTES = 256 * 2**20
+_TASK_BYTES = 2**30
+_MEMORY_PER_BYTE = 4
 # No value of a CSV file is longer, so a quote that is open at a cut was opened within this many bytes.
 _AROUND_A_CUT = 2**19
 _OTHER_PACKINGS = (".bz2", ".zst", ".lz4", ".snappy", ".deflate", ".xz", ".zip")
@@ -81,7 +82,7 @@ def full_path(path: str) -> str:
 
 
 def _tasks_for(engine: Engine, files: Sequence[File]) -> int:
-    tasks = partitions_for(engine, sum(file.size for file in files), _TASK_BYTES)
+    tasks = partitions_for(engine, _MEMORY_PER_BYTE * sum(file.size for file in files), _TASK_BYTES)
     return tasks if tasks <= engine.cores else math.ceil(tasks / engine.cores) * engine.cores
 
 

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from pfspark.arrays import frozen, offsets_of, to_numpy, whole
+from pfspark.arrays import frozen, offsets_of, take, to_numpy, whole
 from pfspark.kernel.text import formatting
+from pfspark.kernel.vectors import LANES
 from pfspark.mining.ordering import Itemsets, best_rows, itemsets_of
 from pfspark.threads import on_threads
 from pfspark.write.line_formats import Cell, TextFormat
@@ -41,7 +42,7 @@ class _Lines:
         self._pieces: list[bytes] = []
         self._longest_line = 0
         self._scalars: dict[int, np.ndarray] = {}
-        self._itemsets: dict[int, tuple[Itemsets, np.ndarray, bool]] = {}
+        self._itemsets: dict[int, tuple[Itemsets, np.ndarray, int]] = {}
         steps = []
         for step, cell in enumerate(line.cells):
             if cell.separator:
@@ -68,8 +69,8 @@ class _Lines:
             cells[step] = offsets_of(itemsets.offsets[1:].take(rows) - firsts[step]) + total
             total = cells[step, -1]
         members = np.empty(total, np.int32)
-        for step, (itemsets, pieces, resort) in self._itemsets.items():
-            formatting.gather_lists(firsts[step], cells[step], itemsets.codes, pieces, resort, members)
+        for step, (itemsets, pieces, room) in self._itemsets.items():
+            formatting.gather_lists(firsts[step], cells[step], itemsets.codes, pieces, np.empty(room, np.int32), members)
         out = np.empty(len(rows) * self._longest_line + formatting.SLACK, np.uint8)
         end = formatting.write_lines(self._steps, cells, members, self._words, self._starts, self._sizes, out)
         return out[:end].data
@@ -97,7 +98,7 @@ class _Lines:
         is_used = np.zeros(len(itemsets.names), np.bool_)
         formatting.mark_used(itemsets.codes, is_used)
         used = np.flatnonzero(is_used)
-        texts = [cell.spell(itemsets.names[code].as_py()) for code in used.tolist()]
+        texts = [cell.spell(name) for name in take(itemsets.names, used).to_pylist()]
         order = natural = list(range(len(used)))
         if numeric_order and itemsets.names.type in (pa.string(), pa.large_string()):
             order = sorted(natural, key=lambda place: _digits_first(texts[place]))
@@ -105,7 +106,7 @@ class _Lines:
         first = self._add([texts[place] + cell.separator for place in order], longest)
         pieces = np.zeros(len(itemsets.names), np.int32)
         pieces[used[order]] = np.arange(first, first + len(used))
-        self._itemsets[step] = (itemsets, pieces, order != natural)
+        self._itemsets[step] = (itemsets, pieces, 0 if order == natural else longest + LANES)
         return formatting.PIECES
 
 

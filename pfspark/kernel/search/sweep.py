@@ -13,7 +13,7 @@ from pfspark.kernel.bits import lowest_bit, prefetch
 from pfspark.kernel.jit import inline, routine
 from pfspark.kernel.records import NO_LIMIT, Record, Rows
 from pfspark.kernel.search.space import BATCH_CELLS, Space
-from pfspark.kernel.vectors import LANES, copy_lanes
+from pfspark.kernel.vectors import BLOCK, LANES, copy_lanes
 
 _LONG_ROW = 1024
 
@@ -144,11 +144,14 @@ def fill_columns(
         entry = space.entries[index]
         tally[entry.item] = (index - node.first + 1) * node.width
         entry.data = node.column + tally[entry.item]
-    i = 0
+    i, spread = 0, min(node.width, BLOCK) - 1
     while i < len(members):
-        # Other ranks fall on the node's own column, which is full already. That saves a branch.
-        for rank in space.cells[: copied or _batch(rows, members, i, below, giant, known, space)]:
-            words[np.uint64((i >> 6) + tally[np.uint32(rank)])] |= 1 << (i & 63)
+        # Other ranks fall on the node's own column, which is full already. That saves a branch, and since
+        # they fall on several words, none waits for the one before.
+        for cell in range(copied or _batch(rows, members, i, below, giant, known, space)):
+            rank = space.cells[cell]
+            column = tally[np.uint32(rank)]
+            words[np.uint64(column + (i >> 6) if column else cell & spread)] |= 1 << (i & 63)
             i += rank == mark
     ticks = space.words[node.ticks :]
     for i in range(len(members)):

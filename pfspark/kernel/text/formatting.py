@@ -6,12 +6,15 @@ so the output needs SLACK spare bytes at its end.
 
 import numpy as np
 
+from pfspark.kernel.bits import prefetch
 from pfspark.kernel.jit import inline, kernel
+from pfspark.kernel.sorting import sort_distinct
 
 # What one step of a line writes, after its label.
 NOTHING, NUMBER, PIECE, PIECES = range(4)
 NUMBER_BYTES = 20
 SLACK = 8
+_AHEAD = 24
 
 
 @kernel
@@ -22,33 +25,22 @@ def mark_used(codes: np.ndarray, used: np.ndarray) -> None:
 
 @kernel
 def gather_lists(
-    firsts: np.ndarray,
-    bounds: np.ndarray,
-    codes: np.ndarray,
-    pieces: np.ndarray,
-    resort: bool,
-    out: np.ndarray,
+    firsts: np.ndarray, bounds: np.ndarray, codes: np.ndarray, pieces: np.ndarray, room: np.ndarray, out: np.ndarray
 ) -> None:
-    """Copy list `i` from `codes[firsts[i]:]` to `out[bounds[i]:bounds[i + 1]]`, as piece numbers."""
-    # A loop this short lets the processor wait for many rows' memory at once.
+    """Copy list `i` from `codes[firsts[i]:]` to `out[bounds[i]:bounds[i + 1]]`, as piece numbers.
+
+    If there is `room` for `sort_distinct`, each list is sorted by those.
+    """
     for row in range(len(firsts)):
-        if bounds[row] < bounds[row + 1]:
-            out[bounds[row]] = codes[firsts[row]]
-            out[bounds[row + 1] - 1] = codes[firsts[row] + bounds[row + 1] - bounds[row] - 1]
-    for row in range(len(firsts)):
-        start, end = bounds[row], bounds[row + 1]
-        shift = firsts[row] - start
-        for at in range(start, end):
-            out[np.uint64(at)] = pieces[np.uint32(codes[np.uint64(at + shift)])]
-        gap = end - start if resort else 0
-        while gap > 1:
-            gap = 1 if gap < 24 else (gap // 3) | 1
-            for at in range(start + gap, end):
-                piece, hole = out[np.uint64(at)], at
-                while hole - gap >= start and out[np.uint64(hole - gap)] > piece:
-                    out[np.uint64(hole)] = out[np.uint64(hole - gap)]
-                    hole -= gap
-                out[np.uint64(hole)] = piece
+        if row + _AHEAD < len(firsts):
+            prefetch(codes, firsts[row + _AHEAD])
+            prefetch(codes, firsts[row + _AHEAD] + bounds[row + _AHEAD + 1] - bounds[row + _AHEAD] - 1)
+        source, start, size = firsts[row], bounds[row], bounds[row + 1] - bounds[row]
+        target, first = (room, 0) if len(room) else (out, start)
+        for at in range(size):
+            target[np.uint64(first + at)] = pieces[np.uint32(codes[np.uint64(source + at)])]
+        if len(room):
+            sort_distinct(room, size, out, start)
 
 
 @inline
