@@ -66,16 +66,56 @@ def test_bounds_and_idle_ticks_match_brute_force():
         assert mined(rows, **options) == oracle.brute_force(rows, **options), (seed, options)
 
 
-@pytest.mark.parametrize("algorithm", ["auto", "rfpid"])
-def test_long_dense_columns_match_brute_force(algorithm):
-    """These are swept in several batches, and scanned only at their longer absences."""
-    for seed in range(25):
-        rng = random.Random(seed)
-        shares = dict(zip("abcdef", rng.choices([0.2, 0.5, 0.7, 0.9], k=6), strict=True))
-        ticks = np.cumsum(rng.choices(rng.choice([[1], [0, 1], [1, 1, 2, 3], [0] * 9 + [4]]), k=3000)).tolist()
-        rows = [(tick, [item for item in shares if rng.random() < shares[item]]) for tick in ticks]
-        options = {"min_support": 20, "max_period": rng.choice([40, 1000])}
-        assert mined(rows, algorithm=algorithm, **options) == oracle.brute_force(rows, **options) != {}, seed
+def long_rows(rng, size):
+    """Items come and go in spells, and some imply others: absences have every length, and few sets are closed."""
+    ticks = np.cumsum(rng.choices(rng.choice([[1], [0, 1], [1, 1, 2, 3], [0] * 9 + [4], [1] * 99 + [50]]), k=size))
+    held = {}
+    for item in "abcde":
+        share, spell = rng.choice([0.2, 0.5, 0.7, 0.9, 0.999]), rng.choice([1, 1, 7, 40, 300])
+        held[item] = np.repeat([rng.random() < share for _ in range(size)], spell)[:size]
+    held["f"] = held["a"] & held["b"] | (np.arange(size) == rng.randrange(2 * size))
+    held["g"] = held["c"] | held["d"]
+    return [(tick, [item for item in held if held[item][row]]) for row, tick in enumerate(ticks.tolist())]
+
+
+@pytest.mark.parametrize("kind", ["all", "closed", "maximal"])
+def test_long_columns_match_brute_force(kind):
+    """These are scanned only at their longer absences, and their witnesses only up to the first difference."""
+    patterns = 0
+    for seed in range(30):
+        rng = random.Random(f"{kind}{seed}")
+        rows = long_rows(rng, rng.choice([128, 129, 512, 1025, 1100, 2500]))
+        options = {"min_support": rng.choice([2, 20, 100]), "max_period": rng.choice([12, 40, 200, 900, 10**6])}
+        options |= rng.choice([{}, {}, {}, {"top_k": 9}, {"top_k": 9, "rank_by": "periodicity"}, {"min_length": 3}])
+        expected = oracle.brute_force(rows, patterns=kind, **options)
+        tuning = {"algorithm": rng.choice(["auto", "rfpid"]), "shards": rng.choice([1, 1, 3])}
+        assert mined(rows, patterns=kind, **tuning, **options) == expected, seed
+        patterns += len(expected)
+    assert patterns > 30
+
+
+@pytest.mark.parametrize("kind", ["all", "closed"])
+def test_a_base_that_is_swept_in_several_batches_counts_like_any_other(kind):
+    rng = np.random.default_rng(1)
+    rare, common = rng.integers(100, 600, 90_000), np.argsort(rng.random((90_000, 12)))[:, :7]
+    baskets = np.column_stack([np.full(90_000, 50), common, np.full(90_000, 51), rare]).tolist()
+    baskets[::3] = [basket[1:] for basket in baskets[::3]]
+    limits = {"min_support": 150, "max_period": "100%", "max_length": 2, "patterns": kind}
+    assert rows_of(baskets, **limits) == rows_of(baskets, algorithm="rfpid", **limits) != []
+
+
+@pytest.mark.parametrize("kind", ["all", "closed", "maximal"])
+def test_shards_get_only_the_items_that_are_frequent_with_their_own(kind, monkeypatch):
+    monkeypatch.setattr("pfspark.engines.local.engine.LocalEngine.shares_memory", False)
+    rng = np.random.default_rng(2)
+    baskets = [[*rng.choice(400, 6).tolist(), *range(row % 50, 400, 150)] for row in range(6000)]
+    limits = {"min_support": 12, "max_period": "50%", "patterns": kind}
+    expected = rows_of(baskets, **limits)
+    cut = pfspark.mine_local(baskets, task_memory="150KB", **limits)
+    monkeypatch.setattr("pfspark.mining.partners._MOST_ITEMS", 0)
+    uncut = pfspark.mine_local(baskets, task_memory="150KB", **limits)
+    assert cut.patterns.to_pylist() == expected and max(len(row["items"]) for row in expected) > 2
+    assert cut.summary["tasks"]["shuffle_bytes"] < 0.7 * uncut.summary["tasks"]["shuffle_bytes"]
 
 
 def test_rows_longer_than_one_copy_count_like_any_other():

@@ -82,7 +82,7 @@ def test_each_shard_gets_the_prefixes_that_end_in_its_suffixes_in_time_order():
     for baskets in ({1: [0, 1, 2, 3], 5: [0], 6: []}, {2: [2, 3, 4], 7: [0, 1]}):
         offsets = np.cumsum([0, *map(len, baskets.values())]).astype(np.uint32)
         rows = Rows(np.array(list(baskets)), offsets, np.array(sum(baskets.values(), []), np.uint16))
-        for shard, data in cut_bases(rows, plan, whole=False):
+        for shard, data in cut_bases(rows, plan, whole=False, partners=None):
             pieces[shard].append(Packed(data))
     found = [join_bases(own, np.uint16) for own in pieces.values()]
     assert [list(zip(r.ticks, map(list, np.split(r.ranks, r.offsets[1:-1])), strict=True)) for r in found] == [

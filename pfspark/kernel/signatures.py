@@ -71,8 +71,9 @@ def _steps() -> Iterator[Call]:
         ranked = Rows(_I64, _U32, ranks)
         yield rows.recode_rows, _I64, _I64, _I32, _I32, True, 0, _I64, _I32, _U32, ranks
         yield bases.list_bases, ranked, _I32, True, _I64, _I64, _U32, _U32
-        yield bases.take_rows, ranked, _U32, _U32, ranked
+        yield bases.take_rows, ranked, _U32, _U32, bases.Needs(_I64, _I64), ranked
         yield stretches.measure_stretch, ranked, probes, 0, True, _I32, 0, _TABLE, levels, _I64, totals, _I64
+    yield bases.count_pairs, Rows(_I64, _U32, _array(RANKS[0])), _U32
     for values in (*map(_array, RANKS), _U32, _I64, _U64):
         yield packing.squeeze, values, 0, _STRIDED
         yield packing.expand, _STRIDED, 0, values

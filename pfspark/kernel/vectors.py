@@ -60,7 +60,7 @@ class _Vectors:
 
 
 def _operation(emit: Callable[..., Any]) -> Any:
-    """Make `emit(vectors, *arguments)` a function for kernels. It takes arrays and whole numbers, and gives a number."""
+    """Make `emit(vectors, *arguments)` a function for kernels, from arrays and whole numbers to a number."""
 
     def typed(context: Any, *given: Any) -> Any:
         kinds = types.Tuple([kind if isinstance(kind, types.Array) else types.int64 for kind in given])

@@ -7,15 +7,16 @@ import numpy as np
 from pfspark.arrays import is_sorted, offsets_of, stable_order
 from pfspark.events.baskets import require_indexable, unseen
 from pfspark.events.packed import Packed, pack
-from pfspark.kernel.bases import list_bases, take_rows
+from pfspark.kernel.bases import Needs, list_bases, take_rows
 from pfspark.kernel.records import Rows
 from pfspark.mining.plan import Plan
 
 _LENGTHS, _RANKS, _VALUES = 1, 2, 3
 _WHOLE = np.empty(0, np.uint32)
+_EVERY_RANK = Needs(*np.empty((2, 0), np.int64))
 
 
-def cut_bases(rows: Rows, plan: Plan, whole: bool) -> Iterator[tuple[int, bytes]]:
+def cut_bases(rows: Rows, plan: Plan, whole: bool, partners: np.ndarray | None) -> Iterator[tuple[int, bytes]]:
     """Yield each shard's packed rows. Closed and maximal need `whole` rows, not just prefixes."""
     # The heavy suffixes have a last shard to themselves, which is not sent.
     shards = plan.shards + bool(plan.heavy)
@@ -29,10 +30,18 @@ def cut_bases(rows: Rows, plan: Plan, whole: bool) -> Iterator[tuple[int, bytes]
     for shard in np.flatnonzero(sizes[: plan.shards]).tolist():
         size = sizes[shard]
         own = slice(starts[shard], starts[shard] + size)
-        take_rows(rows, members[own], _WHOLE if whole else lengths[own], room)
+        needs = _EVERY_RANK if partners is None else _needs(np.flatnonzero(owners == shard), partners)
+        take_rows(rows, members[own], _WHOLE if whole else lengths[own], needs, room)
         ranks = room.ranks[: room.offsets[size]]
         values = [room.values[: len(ranks)].view(np.uint64)] if len(rows.values) else []
         yield shard, pack(room.ticks[:size], np.diff(room.offsets[: size + 1]), ranks, *values)
+
+
+def _needs(suffixes: np.ndarray, partners: np.ndarray) -> Needs:
+    own = np.zeros(len(partners), np.int64)
+    own[suffixes] = 1 << np.arange(len(suffixes)) % 64
+    are_frequent = np.unpackbits(partners[suffixes], axis=1, count=len(partners))
+    return Needs(own, np.bitwise_or.reduce(are_frequent * own[suffixes, None]))
 
 
 def join_bases(pieces: list[Packed], dtype: type) -> Rows:
@@ -70,7 +79,7 @@ def _in_time_order(rows: Rows) -> Rows:
     if is_sorted(rows.ticks):
         return rows
     order = stable_order(rows.ticks).astype(np.uint32)
-    take_rows(rows, order, _WHOLE, in_order := _like(rows))
+    take_rows(rows, order, _WHOLE, _EVERY_RANK, in_order := _like(rows))
     return in_order
 
 

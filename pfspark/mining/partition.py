@@ -16,6 +16,7 @@ from pfspark.kernel.records import Rows
 from pfspark.mining.bases import cut_bases, join_rows
 from pfspark.mining.groups import rows_by_slot
 from pfspark.mining.job import Job
+from pfspark.mining.partners import find_partners
 from pfspark.mining.ranking import Ranking
 from pfspark.threads import cores, on_threads
 
@@ -32,13 +33,15 @@ class Piece(NamedTuple):
 def partition(slices: Frame, job: Job) -> Frame:
     """Turn slices into pieces, with a partition for each shard."""
     if not slices.engine.shares_memory:
-        return slices.map(_route, job, True).exchange(job.shards)
+        return slices.map(_route, job, True, find_partners(slices, job)).exchange(job.shards)
     # A shard reads only its own bases among the rows, so here they need not be cut out.
     shared = slices.engine.frame([[piece] for piece in _shared_rows(slices.collect(), job)])
     return shared.union(slices.map(_route, job, False).exchange(job.shards)) if job.buckets else shared
 
 
-def _route(slices: Iterator[Baskets], job: Job, with_bases: bool) -> Iterator[tuple[int, Piece]]:
+def _route(
+    slices: Iterator[Baskets], job: Job, with_bases: bool, partners: np.ndarray | None = None
+) -> Iterator[tuple[int, Piece]]:
     for baskets in slices:
         for slot, chosen in rows_by_slot(baskets, job.keys):
             if slot < 0:
@@ -49,7 +52,7 @@ def _route(slices: Iterator[Baskets], job: Job, with_bases: bool) -> Iterator[tu
                     yield shard, Piece(shard, baskets.select(chosen[positions]).trimmed())
             elif with_bases and (group := job.planned[slot]).plan.shards:
                 rows = group.ranking.rows(baskets, chosen)
-                for own, data in cut_bases(rows, group.plan, whole=job.search.patterns != "all"):
+                for own, data in cut_bases(rows, group.plan, job.search.patterns != "all", partners):
                     yield group.first_shard + own, Piece(group.first_shard + own, data)
 
 

@@ -70,7 +70,9 @@ class _Lines:
             total = cells[step, -1]
         members = np.empty(total, np.int32)
         for step, (itemsets, pieces, room) in self._itemsets.items():
-            formatting.gather_lists(firsts[step], cells[step], itemsets.codes, pieces, np.empty(room, np.int32), members)
+            formatting.gather_lists(
+                firsts[step], cells[step], itemsets.codes, pieces, np.empty(room, np.int32), members
+            )
         out = np.empty(len(rows) * self._longest_line + formatting.SLACK, np.uint8)
         end = formatting.write_lines(self._steps, cells, members, self._words, self._starts, self._sizes, out)
         return out[:end].data

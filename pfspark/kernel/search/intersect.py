@@ -34,7 +34,7 @@ def _has_companion(first: int, end: int, node: Record, space: Space) -> bool:
     index = np.uint64(first)
     while index < end and _agreement(space.entries[index], node, space.words) < node.width:
         index += np.uint64(1)
-    return index < end
+    return bool(index < end)
 
 
 @inline

@@ -38,7 +38,7 @@ ENTRIES, MEMBERS, WORDS = range(3)
 # None in a plain search: all strict patterns, with no top-k, details or limits on gaps. Numba then leaves
 # out whatever is under `extras is not None`, which is a third of the compiling.
 Extras = Sieve | None
-BATCH_CELLS = 2**16
+BATCH_CELLS = 2**19
 
 
 class Space(NamedTuple):

@@ -30,7 +30,8 @@ def measure_reach(ticks: np.ndarray, is_worth_it: bool, reach: np.ndarray) -> No
 
 def _shifts_for(run: int) -> list[int]:
     """Return six shifts by which a word, ANDed with itself, keeps only the first bits of runs of so many ones."""
-    shifts, run = [], min(run, 64)
+    shifts: list[int] = []
+    run = min(run, 64)
     for _ in range(6):
         shifts, run = [*shifts, run // 2], run - run // 2
     return shifts
