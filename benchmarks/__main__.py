@@ -12,7 +12,8 @@ from benchmarks.timing import ROOT, print_table
 
 # Those that need no session in this process come first, so that no JVM idles beside them.
 SUITES = {
-    **dict.fromkeys(["peers", "models", "agreement", "pyfim", "cores"], "versus"),
+    **dict.fromkeys(["peers", "models", "agreement", "cores"], "versus"),
+    **dict.fromkeys(["pyfim_closed", "pyfim_all"], "c_miners"),
     **dict.fromkeys(["rhythms", "series", "intervals"], "rhythms"),
     **dict.fromkeys(["memory", "ceiling", "skew", "extremes", "shards"], "strain"),
     **dict.fromkeys(["sales", "release"], "sales"),

@@ -28,6 +28,11 @@ MINING = {
     "stable": {"model": "stable", "max_lability": 1000},
     "partial": {"model": "partial", "min_period_support": "0.1%"},
     "ratio": {"model": "ratio", "min_ratio": "99%"},
+    "recurring": {"model": "recurring", "max_period": "0.1%", "min_run": 20, "min_recurrence": 2},
+    "local": {"model": "local", "max_period": "0.1%", "max_spillover": "0.2%", "min_duration": "5%"},
+    "rhythm": {"model": "rhythm", "min_support": None, "max_period": None},
+    "seasons": {"measures": "seasons"},
+    "significant": {"significant": True},
     "rules": {},
     "report": {},
 }
@@ -48,6 +53,10 @@ def _warmed(inputs: Inputs) -> Inputs:
     return _fresh(inputs)
 
 
+def _options(feature: str) -> dict[str, Any]:
+    return {name: value for name, value in (LIMITS | MINING[feature]).items() if value is not None}
+
+
 def _in_python(feature: str, data: Any, inputs: Inputs) -> None:
     if feature == "suggest":
         pfspark.suggest(data)
@@ -55,7 +64,7 @@ def _in_python(feature: str, data: Any, inputs: Inputs) -> None:
         pfspark.explain(data, [1, 2])
     else:
         local = not hasattr(data, "write")
-        with (pfspark.mine_local if local else pfspark.mine)(data, **(LIMITS | MINING[feature])) as result:
+        with (pfspark.mine_local if local else pfspark.mine)(data, **_options(feature)) as result:
             found = result.rules() if feature == "rules" else result.patterns
             if feature == "report":
                 result.report()
@@ -68,7 +77,7 @@ def _words(feature: str, path: Path, inputs: Inputs) -> list[object]:
         return [feature, path, *["--items=1,2"] * (feature == "explain")]
     extra = [f"--{feature}", inputs.work / _EXTRA_OUTPUTS[feature]] if feature in _EXTRA_OUTPUTS else []
     output = ["--output", inputs.work / "feature.parquet", "--overwrite"]
-    return ["mine", path, *flags(LIMITS | MINING[feature]), *extra, *output]
+    return ["mine", path, *flags(_options(feature)), *extra, *output]
 
 
 def _submit(name: str, *words: object) -> None:

@@ -16,9 +16,11 @@ _LONG_NAME = "Organic wholemeal product with a long name no. "
 
 
 def table_of(path: Path) -> pa.Table:
-    """Return a FIMI file as `ts` and integer `items`."""
-    lines = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(pa.array(path.read_text().splitlines())))
-    return pa.table({"ts": np.arange(1, len(lines) + 1), "items": lines.cast(pa.list_(pa.int32()))})
+    """Return a FIMI file as `ts` and integer `items`. A PAMI file's times give way to line numbers."""
+    text = pa.input_stream(path).read().decode()
+    lines = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(pa.array(text.splitlines())))
+    items = pc.list_slice(lines, 1) if path.name.startswith("Temporal_") else lines
+    return pa.table({"ts": np.arange(1, len(lines) + 1), "items": items.cast(pa.list_(pa.int32()))})
 
 
 def with_names(table: pa.Table, prefix: str) -> pa.Table:
@@ -72,6 +74,9 @@ class Inputs:
 
     def as_parquet(self, path: Path) -> Path:
         return self.made(f"{path.stem}-copy.parquet", lambda target: write_parquet(table_of(path), target))
+
+    def as_fimi(self, shape: str, rows: int) -> Path:
+        return self.made(f"{shape}-{rows}.dat", lambda path: write_lines(self.shape(shape, rows), path, " ", False))
 
     def shape(self, name: str, rows: int) -> pa.Table:
         """Return data of one of the `SHAPES`."""

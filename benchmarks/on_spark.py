@@ -20,6 +20,7 @@ from benchmarks.timing import Row, command, in_process, in_turns, once, process,
 from pfspark.engines.spark.session import unix_sockets
 
 SPARSE = {"min_support": "0.1%", "max_period": "2.5%"}
+_PARTITIONS = (None, 16, 128, 1024)
 RETAIL = "--time-col InvoiceDate --item-col StockCode --basket-col InvoiceNo --time-unit day"
 _TRIVIAL = """
 from pyspark.sql import SparkSession
@@ -51,11 +52,12 @@ def _itemsets(path: Path) -> set[tuple[Any, ...]]:
     return {(frozenset(row["items"]), row.get("freq") or row["support"]) for row in rows}
 
 
-def _fp_growth(path: Path, share: float, target: Path) -> None:
+def _fp_growth(path: Path, share: float, target: Path, partitions: int | None = None) -> None:
     from pyspark.ml.fpm import FPGrowth
 
     baskets = session().read.parquet(str(path))
-    FPGrowth(minSupport=share).fit(baskets).freqItemsets.write.parquet(str(target), mode="overwrite")
+    tuning = {"numPartitions": partitions} if partitions else {}
+    FPGrowth(minSupport=share, **tuning).fit(baskets).freqItemsets.write.parquet(str(target), mode="overwrite")
 
 
 def mllib(inputs: Inputs) -> Iterator[Row]:
@@ -67,14 +69,18 @@ def mllib(inputs: Inputs) -> Iterator[Row]:
         ("Quest 1M", inputs.quest(1_000_000, ".parquet"), 0.01, "2.5%"),
     ]:
         mine = partial(mine_to_parquet, path, inputs, min_support=share)
-        mine(max_period="99.999%")
+        free = warm(partial(mine, max_period="100%"), runs=5)
         frequent = _itemsets(inputs.work / "mined.parquet")
         ours = warm(partial(mine, max_period=max_period), runs=5)
-        seconds = once(partial(_fp_growth, path, share, theirs))
+        seconds = {count: once(partial(_fp_growth, path, share, theirs, count)) for count in _PARTITIONS}
         if frequent != _itemsets(theirs) or not _itemsets(inputs.work / "mined.parquet") <= frequent:
             raise SystemExit(f"MLlib disagrees on {name}.")
-        limits = f"{share:.1%}, {max_period}"
-        yield {"Data": name, "Limits": limits, "MLlib, s": seconds, "pfspark, s": ours, "Ratio": seconds / ours}
+        best = min(seconds, key=seconds.get)
+        yield {
+            "Data": name, "Limits": f"{share:.1%}, {max_period}", "pfspark, s": ours, "Any period, s": free,
+            "MLlib, s": seconds[None], "Ratio": seconds[None] / ours, "Best numPartitions": best,
+            "Then, s": seconds[best], "Tuned ratio": seconds[best] / ours,
+        }  # fmt: skip
 
 
 def count_through_arrow(path: Path, columns: Sequence[str] = ("*",)) -> None:
@@ -98,11 +104,15 @@ def floors(inputs: Inputs) -> Iterator[Row]:
     """Against Spark's own floors, warm; lower ratios are better"""
     million, ten_million = (inputs.quest(rows, ".parquet") for rows in (1_000_000, 10_000_000))
     named = inputs.made("named.parquet", lambda path: write_parquet(with_names(pq.read_table(million), "SKU-"), path))
-    mining = (partial(mine_to_parquet, path, inputs, **SPARSE) for path in (ten_million, million, named))
-    floor, large, small, strings = in_turns(partial(count_through_arrow, ten_million), *mining)
+    long_named = inputs.made("long.parquet", partial(write_parquet, inputs.shape("long string items", 1_000_000)))
+    mining = [partial(mine_to_parquet, path, inputs, **SPARSE) for path in (ten_million, million, named, long_named)]
+    counting = [partial(count_through_arrow, path) for path in (ten_million, million, long_named)]
+    large, small, strings, long_strings, floor, small_floor, long_floor = in_turns(*mining, *counting)
     yield _pair("10M rows", "a counting mapInArrow pass", large, floor)
     yield _pair("10M rows", "1M rows", large, small)
     yield _pair("1M rows, string items", "integer items", strings, small)
+    yield _pair("1M rows, items of 50 characters", "integer items", long_strings, small)
+    yield _pair("Counting those", "counting the integer items", long_floor, small_floor)
     folder, output = inputs.data / "events" / "online_retail", inputs.work / "retail.parquet"
     arguments = f"{RETAIL} --min-support 100 --max-period 7d --skip-idle --overwrite".split()
     ours = partial(in_process, "mine", folder, *arguments, "--output", output, "--engine=spark")

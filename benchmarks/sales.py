@@ -43,7 +43,7 @@ def timed(words):
     task([*words, "--engine", sys.argv[2], "--overwrite", "--quiet"])
     return time.perf_counter() - began
 runs = json.loads(sys.argv[1])
-rounds = [[timed(words) for words in runs] for _ in range(4 if sys.argv[2] == "spark" else 12)]
+rounds = [[timed(words) for words in runs] for _ in range(4 if sys.argv[2] == "spark" else 6)]
 print(json.dumps([statistics.median(seconds) for seconds in zip(*rounds[1:])]))
 """
 
@@ -152,13 +152,17 @@ def release(inputs: Inputs) -> Iterator[Row]:
     def row(what: str, ours: float, theirs: float) -> Row:
         return {"What": what, "s": ours, "Release, s": theirs, "Ratio": theirs / ours}
 
+    cases = {name: (inputs.baskets(name), *limits) for name, limits in WORKLOADS.items()}
+    cases |= {f"{name}, any period": (*cases[name][:2], "100%") for name in ("mushroom", "chess")}
+    dense = inputs.as_fimi("dense rows", 1_000_000)
+    cases |= {f"1M dense rows, period {period}": (dense, "20%", period) for period in ("10%", 50)}
     runs = [
-        ["mine", str(inputs.baskets(name)), f"--min-support={support}", f"--max-period={period}", "--output=out.txt"]
-        for name, (support, period) in WORKLOADS.items()
+        ["mine", str(path), f"--min-support={support}", f"--max-period={period}", "--output=out.txt"]
+        for path, support, period in cases.values()
     ]
-    for engine in ("local", "spark"):
-        seconds = [json.loads(run(root, sys.executable, "-c", _REPEAT, json.dumps(runs), engine)) for root in roots]
-        yield from (row(f"{name}, {engine}", *pair) for name, *pair in zip(WORKLOADS, *seconds, strict=True))
+    for engine, own in (("local", runs), ("spark", runs[: len(WORKLOADS)])):
+        seconds = [json.loads(run(root, sys.executable, "-c", _REPEAT, json.dumps(own), engine)) for root in roots]
+        yield from (row(f"{name}, {engine}", *pair) for name, *pair in zip(cases, *seconds, strict=False))
     for suffix in ("csv", "parquet"):
         words = _words(sales_file(inputs, suffix), inputs, SALES)[1:]
         submit = [script("spark-submit"), "--properties-file", ROOT / "conf" / "spark-laptop.conf"]

@@ -91,18 +91,6 @@ def agreement(inputs: Inputs) -> Iterator[Row]:
             yield {"Data": name, "Peer": peer.name, "Limits": limits, "Patterns, all equal": len(_agreed(inputs, peer))}
 
 
-def pyfim(inputs: Inputs) -> Iterator[Row]:
-    """`mine_local` on an Arrow table against pyfim's eclat, which ignores time and only counts"""
-    import fim
-
-    for name in ("T10I4D100K", "retail", "Quest 1M"):
-        table, (min_support, max_period) = table_of(inputs.baskets(name)), WORKLOADS[name]
-        theirs = warm(partial(fim.eclat, table["items"].to_pylist(), supp=-min_support, report="#"))
-        mine = partial(pfspark.mine_local, table, min_support=min_support, max_period=max_period)
-        ours = warm(lambda mine=mine: mine().patterns)
-        yield {"Data": name, "pyfim, s": theirs, "mine_local, s": ours, "Ratio": theirs / ours}
-
-
 def cores(inputs: Inputs) -> Iterator[Row]:
     """Two threads against one, on jobs that are mostly mining"""
     jobs = {
