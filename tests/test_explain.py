@@ -9,7 +9,7 @@ import pytest
 import pfspark
 from pfspark.analysis import explain
 from pfspark.errors import SettingsError
-from pfspark.mining.occurrences import traces
+from pfspark.mining.occurrences import ticks
 from tests import oracle
 from tests.papers import GROWTH, MODELS
 
@@ -127,7 +127,7 @@ def test_single_items_are_met_with_a_remedy_that_fits_the_input(command, tmp_pat
 
 def test_many_groups(frame, monkeypatch):
     monkeypatch.setattr(explain, "_GROUPS_LISTED", 2)
-    monkeypatch.setattr(traces, "_OCCURRENCES_PER_TASK", 10)
+    monkeypatch.setattr(ticks, "_TICKS_AT_ONCE", 10)
     rows = [
         (f"s{step}", date(2024, 1, 1) + timedelta(day), ["a", "b"] if day % step == 0 and step < 7 else ["a"])
         for step in range(2, 8)

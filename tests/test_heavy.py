@@ -10,6 +10,7 @@ import pfspark
 from pfspark.engines.local.engine import LocalEngine
 from pfspark.errors import LimitError
 from pfspark.mining.heavy import frontier
+from pfspark.mining.occurrences import ticks as gathering
 from tests import oracle
 from tests.papers import MODELS
 from tests.results import rows_of
@@ -56,12 +57,85 @@ def test_the_deviation_limit_matches_brute_force():
         assert oracle.as_dict(mined(table(rows), task_memory="2KB", **options)) == oracle.brute_force(rows, **options)
 
 
-@pytest.mark.parametrize("options", [{"model": "rhythm"}, {"rank_by": "season_score", "min_support": 1}])
-def test_a_measure_needs_an_items_rows_in_one_task(options):
-    rows = table([(tick, ["a"]) for tick in range(0, 900, 3)])
-    with pytest.raises(LimitError, match="needs one task for 300 transactions"):
-        mined(rows, task_memory="2KB", **options)
-    assert len(mined(rows, task_memory="1MB", **options)) == 1
+@pytest.mark.parametrize("model", ["recurring", "local"])
+def test_the_models_with_intervals_match_brute_force(model, monkeypatch):
+    sizes = []
+    for seed in range(50):
+        rng, rows, options = random_case(seed, model)
+        options |= {"max_period": rng.choice([1, 2, 3, 6]), "min_support": rng.choice([1, 1, 5])}
+        monkeypatch.setattr(gathering, "_TICKS_AT_ONCE", rng.choice([50, 10**6]))
+        found = mined(table(rows), task_memory=rng.choice(["1KB", "2KB"]), **options)
+        assert oracle.as_dict(found) == oracle.brute_force(rows, **options), (seed, options)
+        sizes.append(len(found))
+    assert sum(size > 1 for size in sizes) > 10
+
+
+def habitual_rows(rng, ticks):
+    """Two jobs, a third that always runs with one of them, a pair that meets on schedule, a season, and noise."""
+    rows = []
+    for tick in rng.choices(range(ticks), k=500):
+        shares = {"n": 0.6, "m": 0.3, "r": 0.03, "s": 0.9 if 0.3 < tick / ticks < 0.5 else 0.1}
+        rows.append((tick, [item for item, share in shares.items() if rng.random() < share]))
+    for items, beats in ((["a", "b"], rng.choice([20, 90])), (["c"], 60), (["m", "s"], 50), (["r", "n"], 8)):
+        rows += [(tick, items) for tick in range(1, ticks, max(3, ticks // beats)) for _ in range(rng.randint(1, 2))]
+    rng.shuffle(rows)
+    return rows
+
+
+def as_in_one_task(data, monkeypatch, task_memory, **options):
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalEngine, "shares_memory", True)
+        expected = mined(data, **options)
+    assert sorted(mined(data, task_memory=task_memory, **options), key=str) == sorted(expected, key=str), options
+    return expected
+
+
+@pytest.mark.parametrize("ticks", [200, 10**6], ids=["coarse", "fine"])
+def test_rhythm_and_the_measures_are_as_in_one_task(ticks, monkeypatch):
+    rhythm, limits = {"model": "rhythm"}, {"min_support": 5, "max_period": "90%"}
+    stretches = {"max_period": ticks // 50, "min_duration": ticks // 10, "max_spillover": ticks // 100}
+    choices = [
+        rhythm, rhythm | {"max_sets": 3}, rhythm | {"max_length": 1}, rhythm | {"top_k": 2, "measures": "seasons"},
+        limits | {"measures": "rhythm,seasons", "patterns": "closed"}, limits | {"rank_by": "season_score", "top_k": 3},
+        limits | {"measures": "seasons", "containing": ["m", "s"]},
+        {"model": "local", "measures": "seasons"} | stretches, {"model": "local", "measures": "rhythm"} | stretches,
+    ]  # fmt: skip
+    rows = []
+    for seed, options in enumerate(choices * 2):
+        rng = random.Random(seed)
+        monkeypatch.setattr(gathering, "_TICKS_AT_ONCE", rng.choice([300, 10**6]))
+        rows += as_in_one_task(table(habitual_rows(rng, ticks)), monkeypatch, rng.choice(["2KB", "8KB"]), **options)
+    assert any(row.get("seasons") for row in rows) and any(row.get("intervals") for row in rows)
+    assert any(row["items"] == ["a", "b"] and row.get("schedule") for row in rows)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"model": "rhythm"}, {"model": "recurring", "max_period": 9, "min_run": 4, "min_recurrence": 2, "top_k": 5}],
+    ids=["rhythm", "recurring"],
+)
+def test_measures_in_heavy_and_light_groups(frame, options, monkeypatch):
+    rows = habitual_rows(random.Random(1), 900)
+    data = table(rows + rows[:60]).append_column("g", pa.array(["x"] * len(rows) + ["y"] * 60))
+    options = options | {"group_col": "g", "group_window": "own", "measures": "seasons", "max_length": 2}
+    found = mined(frame(data), task_memory="12KB", **options)
+    monkeypatch.setattr(LocalEngine, "shares_memory", True)
+    assert sorted(found, key=str) == sorted(mined(data, **options), key=str) != []
+
+
+def test_only_rhythm_is_refused_too_many_distinct_ticks():
+    size, little = 20_000, {"task_memory": "100KB", "max_period": 5, "min_support": 1}
+    rows = [(3 * tick, ["a", "b"] if tick % 100 == 0 else ["a"]) for tick in range(size)]
+    fine, coarse = table(rows), table([(tick // 300, items) for tick, items in rows])
+    with pytest.raises(LimitError, match="more than the 16,384 that fit.*coarser --time-unit"):
+        mined(fine, measures="rhythm", **little)
+    with pytest.raises(LimitError, match="coarser --time-unit"):
+        pfspark.explain(fine, "a", **little)
+    assert mined(coarse, measures="rhythm", **little)[0]["support"] == size
+    assert pfspark.explain(coarse, "a", **little).summary["findings"][0]["support"] == size
+    assert pfspark.explain(fine, "a,b", **little).summary["findings"][0]["support"] == size // 100
+    [row] = mined(fine, model="local", min_duration=9, max_spillover=0, measures="seasons", **little)
+    assert row["intervals"] == [{"start": 0, "end": 3 * size - 3, "support": size}]
 
 
 @pytest.mark.parametrize("ticks", [3, 3000], ids=["coarse", "fine"])

@@ -20,7 +20,7 @@ from pfspark.events.clock import Clock
 from pfspark.kernel import signatures
 from pfspark.kernel.ahead import Code
 from pfspark.measures.background import Background, Timeline, tally
-from pfspark.measures.registry import MEASURES
+from pfspark.measures.registry import measure
 from pfspark.measures.schedules import WEEKDAYS
 from pfspark.measures.series import Series
 from pfspark.mining.dataset import Dataset
@@ -45,11 +45,8 @@ def habits(trace: Trace, search: Search, background: Background) -> dict[str, An
     limits = limits_for(search, trace.window, *np.array([[trace.transactions], [trace.start], [trace.end]]))
     offsets, groups, traffic = np.array([0, len(trace.ticks)]), np.zeros(1, np.int64), background.traffic[trace.number]
     series = Series(offsets, trace.ticks, trace.counts, groups, limits, lambda: traffic, search.model_name)
-    found = {
-        name: _plain(column[0].as_py(), trace.window.clock)
-        for measure in OPTIONAL
-        for name, column in MEASURES[measure](series, background).items()
-    }
+    columns = measure(OPTIONAL, series, background)
+    found = {name: _plain(column[0].as_py(), trace.window.clock) for name, column in columns.items()}
     return found | {"week": _week(trace, background.timeline)}
 
 
@@ -102,7 +99,7 @@ def narrow_miss(data: Dataset, items: pa.Array, key: pa.Array | None, search: Se
     """Return a --session-gap that would join the items in one group, if they mostly miss each other by little."""
     singles = {"items": lists(np.arange(len(items) + 1), items)}
     groups = {} if key is None else {"group": key.take(to_arrow(np.zeros(len(items), np.int64)))}
-    rarest, *others = sorted(follow(data, pa.table(groups | singles), search, _latest), key=len)
+    rarest, *others = sorted(follow(data, pa.table(groups | singles), search, _on_clock, latest=_LATEST_TICKS), key=len)
     if len(rarest) < 3:
         return None
     rarest, spread = rarest[rarest >= max(one[0] if len(one) == _LATEST_TICKS else rarest[0] for one in others)], 0
@@ -118,5 +115,5 @@ def narrow_miss(data: Dataset, items: pa.Array, key: pa.Array | None, search: Se
     return ticks_option(int(misses[math.ceil(0.95 * len(misses)) - 1]), data.clock, skip_idle=False)
 
 
-def _latest(trace: Trace, search: Search) -> np.ndarray:
-    return trace.window.to_clock(trace.ticks[-_LATEST_TICKS:])
+def _on_clock(trace: Trace, search: Search) -> np.ndarray:
+    return trace.window.to_clock(trace.ticks)

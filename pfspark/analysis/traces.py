@@ -1,5 +1,6 @@
 """Follows a few itemsets through the transactions. Only a description of each reaches the driver."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -7,8 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from pfspark.arrays import to_arrow
+from pfspark.kernel.records import NO_LIMIT
 from pfspark.mining.dataset import Dataset
 from pfspark.mining.occurrences import Traces, trace
+from pfspark.mining.occurrences.ticks import Needs
 from pfspark.mining.search import Search
 from pfspark.mining.survey import Window
 
@@ -44,12 +47,18 @@ def bin_width(window: Window, most: int) -> int:
     return -(-window.ticks // most)
 
 
-def follow(data: Dataset, itemsets: pa.Table, search: Search, describe: Callable[..., Any], *args: Any) -> list[Any]:
-    """Return `describe(trace, search, *args)` for each row of [group,] items. The groups must exist."""
+def follow(
+    data: Dataset, itemsets: pa.Table, search: Search, describe: Callable[..., Any], *args: Any, latest: int = NO_LIMIT
+) -> list[Any]:
+    """Return `describe(trace, search, *args)` for each row of [group,] items. The groups must exist.
+
+    A trace holds only the `latest` so many ticks.
+    """
     if not len(itemsets):
         return []
     numbered = itemsets.append_column("number", to_arrow(np.arange(len(itemsets))))
-    described = dict(trace(data, numbered, _described, data.window, search, describe, args).collect())
+    needs = Needs(math.inf if data.engine.shares_memory or latest < NO_LIMIT else search.task_memory, latest=latest)
+    described = dict(trace(data, numbered, _described, data.window, search, describe, args, needs=needs).collect())
     return [described[number] for number in range(len(itemsets))]
 
 

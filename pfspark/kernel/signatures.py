@@ -110,7 +110,7 @@ def _measure(part: str) -> Iterator[Call]:
     elif part == "intervals":
         from pfspark.kernel.measures import intervals
 
-        yield intervals.find_intervals, _I64, _I64, _I64, limits, True, _I64, _TABLE
+        yield intervals.find_intervals, _I64, _I64, _I64, _I64, limits, True, _TABLE
     elif part == WEIGHTS:
         from pfspark.kernel.measures import series, strength, weights
 

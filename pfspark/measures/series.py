@@ -22,6 +22,8 @@ class Series(NamedTuple):
     limits: np.ndarray  # LIMITS, with each group's window
     traffic: Callable[[], Traffic]
     model: str
+    skipped: np.ndarray | None = None
+    """How many ticks were left out just before each, whose transactions it counts. The gaps around them were on time."""
 
     @property
     def longest(self) -> int:

@@ -12,6 +12,7 @@ from pfspark.arrays import offsets_of, run_starts, stable_order
 from pfspark.events.keys import mixed
 from pfspark.kernel.records import NO_LIMIT
 from pfspark.mining.columns import Chunk
+from pfspark.mining.search import Search
 from pfspark.mining.series import Measurer
 from pfspark.mining.top import take, top_of_each_group
 
@@ -27,17 +28,20 @@ def floor_of(supports: np.ndarray, budget: int) -> int:
     return int(np.sort(supports)[-budget - 1]) + 1 if len(supports) > budget else 0
 
 
+def for_items(search: Search) -> Search:
+    return search.but(patterns="all", top_k=None, min_length=1, max_length=1, max_patterns=NO_LIMIT - 1)
+
+
 def single_items(measurer: Measurer) -> Iterator[Chunk]:
     """Yield each item alone, or together with those that are in exactly the same transactions."""
     task = measurer.task
-    search = task.search.but(patterns="all", top_k=None, min_length=1, max_length=1, max_patterns=NO_LIMIT - 1)
     leaders, lists = _companions(measurer)
     codes = task.ranking.code_of_rank[measurer.keys[lists] % len(task.ranking)]
     codes = codes[stable_order(leaders, codes)]
     lengths = np.ones(len(measurer.keys), np.int64)
     lengths[lists] = 0
     np.add.at(lengths, leaders, 1)
-    for chunk in dataclasses.replace(task, search=search).chunks():
+    for chunk in dataclasses.replace(task, search=for_items(task.search)).chunks():
         if len(lists):
             chunk = take(chunk, np.flatnonzero(lengths[measurer.lists_of(chunk)]))
             own = measurer.lists_of(chunk)

@@ -81,10 +81,10 @@ class Dataset:
         size = sum(piece.cells + piece.transactions for piece in slices)
         self._blocks = blocks.coalesce(max(self._cores, size // _CELLS_PER_PASS_TASK))
         self.survey = self._survey(slices, settings)
-        self._slices = self._blocks.map(in_window, self.window)
+        self.slices = self._blocks.map(in_window, self.window)
         self.kin, self._cells = None, self.survey.cells * (1 + len(settings.parent_col))
         if settings.parent_col and self.survey.transactions:
-            self.kin, self._slices = Kin.of(self.scan(lineages).collect()), self._slices.map(with_parents)
+            self.kin, self.slices = Kin.of(self.scan(lineages).collect()), self.slices.map(with_parents)
         self._census = self._take_census(settings)
         self.groups = self._census.groups
 
@@ -102,7 +102,7 @@ class Dataset:
 
     def scan(self, step: Step, *args: Any, schema: pa.Schema | None = None) -> Frame:
         """Run a step on `Baskets` in mined ticks. Each is in time order, but they may overlap in time."""
-        return self._slices.map(step, *args, schema=schema)
+        return self.slices.map(step, *args, schema=schema)
 
     def mine(self, settings: Settings, journal: Journal, due_dates: bool = False) -> Mined:
         """Apply the thresholds, the choice of patterns and the tuning, but not `min_groups`."""
@@ -122,11 +122,13 @@ class Dataset:
             job = plan_job(self._census, limits, rankings, survey, self._cores, part * memory, search)
             share = search.max_patterns / max(1, job.shards)
             job = dataclasses.replace(job, memory=memory, allowance=share, counting_limit=share, background=background)
+            # Rhythm may refuse a heavy item's ticks, which is best known early. Shards are quicker to refuse the rest.
+            heavy = self._mine_heavy(job, of_tasks) if "rhythm" in search.measures else None
             found = self._run(job, of_tasks.append(IS_SET) if search.model.by_score else of_tasks)
             unfit = [report.rows for report in found.noted(Report) if not report.fits]
             if not unfit:
                 journal.facts["tasks"] = describe_tasks(found.noted(Report))
-                return self._result(found, job, schema, journal)
+                return self._result(_joined(found, heavy or self._mine_heavy(job, of_tasks)), job, schema, journal)
             found.release()
         raise too_large(max(unfit), search)
 
@@ -136,7 +138,7 @@ class Dataset:
         if self.kin:
             unsized = pa.concat_arrays([unsized, self.kin.parents]).unique()
         sizes = self.survey.transactions, self._cells, search.task_memory
-        return Scales(self._slices, self._census.keys, unsized, *sizes)
+        return Scales(self.slices, self._census.keys, unsized, *sizes)
 
     def case_variants(self) -> list[list[str]]:
         """Return the first sets of items that differ only by letter case."""
@@ -203,7 +205,7 @@ class Dataset:
     def _run(self, job: Job, schema: pa.Schema) -> Frame:
         if not job.shards:
             return self.engine.frame([], schema)
-        found = partition(self._slices, job).map(mine_shards, job, schema=schema).keep()
+        found = partition(self.slices, job).map(mine_shards, job, schema=schema).keep()
         reports = found.noted(Report)
         is_complete = all(report.complete for report in reports)
         if count_patterns(reports, job) > job.search.max_patterns or (job.search.top_k and not is_complete):
@@ -236,26 +238,38 @@ class Dataset:
         # Many shards must not make many tiny files.
         return Mined(patterns.coalesce(max(self._cores, size // _PATTERNS_PER_FILE)), size)
 
-    def _completed(self, found: Frame, job: Job) -> Mined:
-        """Add the heavy patterns, and settle the shards' best. The result is kept."""
-        assert found.schema is not None
-        heavy = []
-        if any(group.plan.heavy for group in job.planned):
-            from pfspark.mining.heavy.mine import mine_heavy
+    def _mine_heavy(self, job: Job, schema: pa.Schema) -> list[tuple[Frame, list[Any]]]:
+        if not any(group.plan.heavy for group in job.planned):
+            return []
+        from pfspark.mining.heavy.mine import mine_heavy
 
-            heavy = list(mine_heavy(self._slices, job, found.schema))
-        reports = [*found.noted(Report), *(report for _, report in heavy)]
+        return list(mine_heavy(self.slices, job, schema))
+
+    def _completed(self, found: Frame, job: Job) -> Mined:
+        """Settle the shards' best. The result is kept."""
+        reports = found.noted(Report)
         size, offered = count_patterns(reports, job), sum(report.patterns for report in reports)
         if size > job.search.max_patterns:
             raise too_many(job.search)
-        patterns = found.union(*(frame for frame, _ in heavy)).keep() if heavy else found
-        if offered > size:
-            patterns = patterns.coalesce(max(self._cores, size // _PATTERNS_PER_FILE))
-            keys = [] if job.keys is None else ["group"]
-            patterns = regroup(patterns, keys, best_of_each_group, job.search, rows=offered, schema=found.schema).keep()
-        if heavy or offered > size:
-            found.release()
+        if offered == size:
+            return Mined(found, size)
+        patterns = found.coalesce(max(self._cores, size // _PATTERNS_PER_FILE))
+        keys = [] if job.keys is None else ["group"]
+        patterns = regroup(patterns, keys, best_of_each_group, job.search, rows=offered, schema=found.schema).keep()
+        found.release()
         return Mined(patterns, size)
+
+
+def _joined(found: Frame, heavy: Sequence[tuple[Frame, list[Any]]]) -> Frame:
+    """Add the heavy patterns, and their notes, to those of the shards."""
+    if not heavy:
+        return found
+    frames = [frame for frame, _ in heavy]
+    patterns = found.union(*frames).keep()
+    patterns.notes = [*found.notes, *(note for _, notes in heavy for note in notes)]
+    for frame in (found, *frames):
+        frame.release()
+    return patterns
 
 
 def _ticks(slices: Iterator[Baskets]) -> Iterator[pa.RecordBatch]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +13,12 @@ from pfspark.arrays import offsets_of, one_batch, rows_by_label, to_arrow, to_nu
 from pfspark.engines.base import Frame, Note
 from pfspark.events.items import positions_in
 from pfspark.events.keys import labels
-from pfspark.mining.candidates import floor_of, frequent_sets, single_items
+from pfspark.mining.candidates import Sets, floor_of
 from pfspark.mining.columns import Chunk
 from pfspark.mining.job import Job
 from pfspark.mining.ordering import itemsets_of
 from pfspark.mining.regroup import regroup
 from pfspark.mining.search import Search
-from pfspark.mining.series import Measurer
 from pfspark.mining.task import too_many
 from pfspark.mining.top import best_of_each_group
 from pfspark.progress import Journal
@@ -47,30 +46,30 @@ def histogram(scores: np.ndarray) -> np.ndarray:
     return np.bincount(np.rint(scores.clip(0, _HIGHEST) * _STEPS).astype(np.int64), minlength=_HIGHEST * _STEPS + 1)
 
 
-def judge_task(measurer: Measurer, to_batch: Callable[[Chunk], pa.RecordBatch]) -> Iterator[pa.RecordBatch | Note]:
-    """Yield the candidates that could pass, and note the scores of all."""
-    score, none = measurer.task.search.deciding_score, np.empty(0, np.int64)
+def judge_candidates(
+    singles: Iterable[Chunk], find_sets: Callable[[], Sets | None], slot: int, score: str,
+    to_batch: Callable[[Chunk], pa.RecordBatch],
+) -> Iterator[pa.RecordBatch | Note]:  # fmt: skip
+    """Yield those that could pass, and note the scores of all."""
+    none = np.empty(0, np.int64)
 
-    def hopeful(chunk: Chunk, is_set: bool) -> tuple[pa.RecordBatch, np.ndarray]:
-        batch = to_batch(chunk)
-        scores = to_numpy(batch[score])
-        batch = batch.take(to_arrow(np.flatnonzero(scores >= LOWEST)))
+    def hopeful(batch: pa.RecordBatch, is_set: bool) -> pa.RecordBatch:
+        batch = batch.take(to_arrow(np.flatnonzero(to_numpy(batch[score]) >= LOWEST)))
         marks = to_arrow(np.full(len(batch), is_set, np.int8))
-        return pa.record_batch([*batch.columns, marks], [*batch.schema.names, IS_SET.name]), scores
+        return pa.record_batch([*batch.columns, marks], [*batch.schema.names, IS_SET.name])
 
-    items = histogram(none)
-    for chunk in single_items(measurer):
-        batch, scores = hopeful(chunk, False)
-        items += histogram(scores)
-        yield batch
-    sets, scores = frequent_sets(measurer), none
-    if sets and len(sets.chunk.patterns):
-        batch, scores = hopeful(sets.chunk, True)
-        yield batch
-    if sets and measurer.slot >= 0:
-        yield Note(Judged(measurer.slot, items, scores, sets.chunk.patterns["support"].copy(), sets.supports, 0))
+    items, scores, supports = histogram(none), none, none
+    for batch in map(to_batch, singles):
+        items += histogram(to_numpy(batch[score]))
+        yield hopeful(batch, False)
+    if (sets := find_sets()) and len(sets.chunk.patterns):
+        batch = to_batch(sets.chunk)
+        scores, supports = (to_numpy(batch[name]).copy() for name in (score, "support"))
+        yield hopeful(batch, True)
+    if sets and slot >= 0:
+        yield Note(Judged(slot, items, scores, supports, sets.supports, 0))
     else:
-        yield Note(Judged(measurer.slot, items, histogram(scores), none, none, sets.floor if sets else 0))
+        yield Note(Judged(slot, items, histogram(scores), none, none, sets.floor if sets else 0))
 
 
 def least_score(counts: np.ndarray, tried: float = 0) -> float:
@@ -84,7 +83,7 @@ def least_score(counts: np.ndarray, tried: float = 0) -> float:
 
 
 def discoveries(found: Frame, job: Job, journal: Journal) -> tuple[Frame, int]:
-    """Return what passes of all that `judge_task` gave, and a bound on its size."""
+    """Return what passes of all that `judge_candidates` gave, and a bound on its size."""
     notes, search = found.noted(Judged), job.search
     assert found.schema is not None and search.top_k is not None
     items, budget, floors = sum(note.items for note in notes) + histogram(np.empty(0)), search.top_k - 1, []

@@ -85,7 +85,7 @@ def plan_shards(
         return Plan(np.where(shared, SHARED, _deal(costs * ~shared, ways)).astype(np.int32), ways)
     # Neighbours in rank go together: the early shards then get only short prefixes.
     heavy = 0
-    if search.model.judge_totals and not search.uses_tree and not search.measures:
+    if (search.model.judge_totals or search.model.measure) and not search.uses_tree:
         too_large = np.flatnonzero(size(supports, np.arange(len(supports))) > memory)
         heavy = max(int(too_large[-1]) + 1, ranking.required) if len(too_large) else 0
     owners, shard, occurrences, cost = np.empty(len(supports), np.int32), 0, 0.0, 0.0

@@ -46,10 +46,8 @@ def describe_tasks(reports: Sequence[Report]) -> dict[str, float]:
 def too_large(rows: int, search: Search) -> LimitError:
     if search.uses_tree:
         cause, remedy = f"--algorithm {search.algorithm}", "Use --algorithm auto, which has no such limit. Or raise"
-    elif search.measures and search.model.judge_totals:
-        cause, remedy = f"The measure {search.measures[0]}", "Raise"
     else:
-        cause, remedy = f"--model {search.model_name}" if not search.model.judge_totals else "This search", "Raise"
+        cause, remedy = "This search", "Raise"
     return LimitError(
         f"{cause} needs one task for {rows:,} transactions, and that takes more than --task-memory "
         f"({search.task_memory / 2**20:,.4g} MB). {remedy} it along with spark.executor.memoryOverhead, mine a "

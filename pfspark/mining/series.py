@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from pfspark.arrays import frozen, offsets_of, run_starts
 from pfspark.measures.background import Background, Traffic
-from pfspark.measures.registry import MEASURES
+from pfspark.measures.registry import measure
 from pfspark.measures.series import Series
 from pfspark.mining.columns import Chunk
 from pfspark.mining.task import Task
@@ -58,10 +58,7 @@ class Measurer:
 
     def _measured(self, series: Series) -> dict[str, pa.Array]:
         raise_if_cancelled()
-        found: dict[str, pa.Array] = {}
-        for name in self.task.search.measures:
-            found |= MEASURES[name](series, self.background)
-        return found
+        return measure(self.task.search.measures, series, self.background)
 
     def _series(self, chunk: Chunk) -> Iterator[Series]:
         """Each pattern is sought in the rows of its rarest item."""

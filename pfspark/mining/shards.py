@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,9 @@ from pfspark.events.baskets import Baskets, join
 from pfspark.events.packed import Packed
 from pfspark.kernel.records import NO_LIMIT, Rows
 from pfspark.mining.bases import join_bases
+from pfspark.mining.candidates import frequent_sets, single_items
 from pfspark.mining.columns import Chunk, to_batch
-from pfspark.mining.discoveries import judge_task
+from pfspark.mining.discoveries import judge_candidates
 from pfspark.mining.groups import group_bounds
 from pfspark.mining.job import Job
 from pfspark.mining.limits import limits_for
@@ -96,7 +98,8 @@ def _patterns(task: Task, keys: pa.Array | None, report: Report, job: Job) -> It
         return to_batch(chunk, task.ranking.vocabulary, keys, task.limits, job.window, search, measured)
 
     if measurer and search.model.by_score:
-        yield from judge_task(measurer, as_batch)
+        candidates = single_items(measurer), partial(frequent_sets, measurer)
+        yield from judge_candidates(*candidates, measurer.slot, search.deciding_score, as_batch)
         return
     try:
         for chunk in top_of_each_group(task.chunks(), search) if search.top_k else task.chunks():

@@ -14,6 +14,7 @@ from pfspark.arrays import offsets_of
 from pfspark.kernel.records import PASS, PRUNE
 from pfspark.kernel.stretches import Probes
 from pfspark.mining.columns import Chunk
+from pfspark.mining.heavy.measures import Measures
 from pfspark.mining.heavy.stretches import Stretches
 from pfspark.mining.heavy.verdicts import judge_totals, needs_all_gaps
 from pfspark.mining.job import Planned
@@ -60,7 +61,8 @@ class Node:
 
 
 class Frontier:
-    def __init__(self, stretches: Stretches, group: Planned, search: Search) -> None:
+    def __init__(self, stretches: Stretches, measures: Measures, group: Planned, search: Search) -> None:
+        self._measures = measures
         self._stretches, self._ranking, self._search = stretches, group.ranking, search
         self._limits = group.limits[0]
         self._lengths = length_limits(search, group.ranking.required)
@@ -114,6 +116,9 @@ class Frontier:
         probes = Probes(offsets, np.concatenate(ranks).astype(np.int32), bounds, np.concatenate(extensions))
         totals, counts = self._stretches.measure(probes, int(self._limits["max_period"]), needs_all_gaps(self._search))
         judged = judge_totals(totals, self._limits, self._search)
+        if self._search.model.measure == "intervals" and len(left := np.flatnonzero(judged.verdicts != PRUNE)):
+            found_in = self._measures.judge([ranks[at] for at in left], totals["support"][left])
+            judged.verdicts[left], judged.patterns["value"][left] = found_in
         for at, (node, verdict) in enumerate(zip(nodes, judged.verdicts.tolist(), strict=True)):
             if verdict == PRUNE:
                 self._push(*node.otherwise)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pfspark.arrays import rows_by_label
+from pfspark.arrays import offsets_of, rows_by_label, to_arrow
 from pfspark.engines.base import Frame
 from pfspark.events.baskets import Baskets
 from pfspark.events.packed import Packed, pack
@@ -74,6 +74,10 @@ class Stretches:
             counts += part.counts
         return totals, counts
 
+    def slices(self) -> Frame:
+        """Return the stretches as `Baskets` whose items are ranks."""
+        return self._frame.map(_as_baskets, self._source.ranks)
+
     def close(self) -> None:
         self._frame.release()
 
@@ -108,6 +112,15 @@ def _join(pieces: Iterator[tuple[int, bytes]], dtype: type) -> Iterator[tuple[in
         rows = join_bases([Packed(data) for _, data in own], dtype)
         yield before, stretch, pack(rows.ticks, np.diff(rows.offsets), rows.ranks)
         before = stretch
+
+
+def _as_baskets(stretches: Iterator[tuple[int, int, bytes]], ranks: int) -> Iterator[Baskets]:
+    vocabulary = to_arrow(np.arange(ranks, dtype=np.int32))
+    for *_, data in stretches:
+        rows = Packed(data)
+        yield Baskets(
+            ticks=rows.ticks(), offsets=offsets_of(rows.array(1)), codes=rows.array(2, np.int32), vocabulary=vocabulary
+        )
 
 
 def _measure(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pfspark.kernel.records import DETAIL, NO_LIMIT, PATTERN, PRUNE, Record
+from pfspark.kernel.records import DETAIL, NO_LIMIT, PASS, PATTERN, PRUNE, Record
 from pfspark.kernel.stretches import TOTALS, append_totals
 from pfspark.mining.search import Search
 
@@ -34,8 +34,9 @@ def judge_totals(inner: np.ndarray, limits: Record, search: Search) -> Judged:
     whole["gaps"] += is_closed
     whole["on_time"] += is_closed
 
-    assert search.model.judge_totals is not None
-    verdicts, values, scales = search.model.judge_totals(inner, whole, limits)
+    # Otherwise the model's measure decides.
+    judge = search.model.judge_totals
+    verdicts, values, scales = judge(inner, whole, limits) if judge else (PASS, 0, 1)
     fails = (inner["support"] < limits["min_support"]) | (whole["longest"] > limits["longest_gap"])
     fails |= whole["gaps"] - 1 < limits["min_ticks"]
 

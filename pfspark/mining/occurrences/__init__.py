@@ -2,7 +2,8 @@
 
 from pfspark.mining.occurrences.subsets import Parts, with_parts
 from pfspark.mining.occurrences.summaries import Occurrences, SoughtItemsets, Summary, group_slots, judge
-from pfspark.mining.occurrences.traces import Traces, supports_of, trace
+from pfspark.mining.occurrences.ticks import Traces
+from pfspark.mining.occurrences.traces import supports_of, trace
 
 __all__ = [
     "Occurrences", "Parts", "SoughtItemsets", "Summary", "Traces", "group_slots", "judge", "supports_of", "trace",

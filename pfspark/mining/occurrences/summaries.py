@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from pfspark.arrays import as_type, frozen, offsets_of, plain_type, stable_order, to_numpy, whole
+from pfspark.arrays import as_type, frozen, offsets_of, plain_type, rows_by_label, stable_order, to_numpy, whole
 from pfspark.events.baskets import Baskets
 from pfspark.events.items import positions_in
 from pfspark.events.packed import Packed, pack
@@ -58,11 +59,7 @@ class SoughtItemsets:
 
     def summarise(self, baskets: Baskets, with_ticks: bool = False) -> Summary | None:
         """Requires rows in time order. Return None if no row is of one of the groups."""
-        sought, offsets = np.zeros(len(self.lengths), SOUGHT), offsets_of(self.lengths)
-        sought["first_code"], sought["end_code"], sought["cursor"] = offsets[:-1], offsets[1:], -1
-        baskets, edges = by_group(baskets, self.keys)
-        groups = np.append(self.groups, np.arange(self.group_count))
-        sought["first_row"], sought["end_row"] = edges[groups], edges[groups + 1]
+        baskets, sought = self._located(baskets)
         if not len(baskets.ticks):
             return None
         summaries, ticks = self._search(baskets, sought, 0)
@@ -73,6 +70,23 @@ class SoughtItemsets:
         places = np.flatnonzero(summaries["count"])
         count, gap, first, last, start = (summaries[n][places] for n in ("count", "gap", "first", "last", "gap_start"))
         return Summary(places, count, gap, first, last, start, ticks)
+
+    def occurrences(self, baskets: Baskets, summary: Summary, most: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the itemset and the tick of each occurrence that `summary` counts, about `most` at a time."""
+        (baskets, sought), listed = self._located(baskets), summary.places < self.size
+        places, supports = summary.places[listed], summary.supports[listed]
+        for _, own in rows_by_label(offsets_of(supports)[:-1] // most):
+            some, cursors = sought[places[own]], offsets_of(supports[own])
+            some["cursor"] = cursors[:-1]
+            yield np.repeat(places[own], supports[own]), self._search(baskets, some, cursors[-1])[1]
+
+    def _located(self, baskets: Baskets) -> tuple[Baskets, np.ndarray]:
+        sought, offsets = np.zeros(len(self.lengths), SOUGHT), offsets_of(self.lengths)
+        sought["first_code"], sought["end_code"], sought["cursor"] = offsets[:-1], offsets[1:], -1
+        baskets, edges = by_group(baskets, self.keys)
+        groups = np.append(self.groups, np.arange(self.group_count))
+        sought["first_row"], sought["end_row"] = edges[groups], edges[groups + 1]
+        return baskets, sought
 
     def _search(self, baskets: Baskets, sought: np.ndarray, occurrences: int) -> tuple[np.ndarray, np.ndarray]:
         """Give a column only to the items that are both in the rows and in an itemset."""
