@@ -129,10 +129,8 @@ def test_only_rhythm_is_refused_too_many_distinct_ticks():
     fine, coarse = table(rows), table([(tick // 300, items) for tick, items in rows])
     with pytest.raises(LimitError, match="more than the 16,384 that fit.*coarser --time-unit"):
         mined(fine, measures="rhythm", **little)
-    with pytest.raises(LimitError, match="coarser --time-unit"):
-        pfspark.explain(fine, "a", **little)
     assert mined(coarse, measures="rhythm", **little)[0]["support"] == size
-    assert pfspark.explain(coarse, "a", **little).summary["findings"][0]["support"] == size
+    assert pfspark.explain(fine, "a", **little).summary["findings"][0]["support"] == size
     assert pfspark.explain(fine, "a,b", **little).summary["findings"][0]["support"] == size // 100
     [row] = mined(fine, model="local", min_duration=9, max_spillover=0, measures="seasons", **little)
     assert row["intervals"] == [{"start": 0, "end": 3 * size - 3, "support": size}]

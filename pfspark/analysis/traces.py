@@ -1,6 +1,5 @@
 """Follows a few itemsets through the transactions. Only a description of each reaches the driver."""
 
-import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -57,7 +56,7 @@ def follow(
     if not len(itemsets):
         return []
     numbered = itemsets.append_column("number", to_arrow(np.arange(len(itemsets))))
-    needs = Needs(math.inf if data.engine.shares_memory or latest < NO_LIMIT else search.task_memory, latest=latest)
+    needs = Needs(latest=latest)
     described = dict(trace(data, numbered, _described, data.window, search, describe, args, needs=needs).collect())
     return [described[number] for number in range(len(itemsets))]
 

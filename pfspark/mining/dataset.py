@@ -42,7 +42,7 @@ from pfspark.progress import Journal
 from pfspark.read.bad_rows import BadRows, raise_for_bad_rows
 
 _CELLS_PER_PASS_TASK = 16_000_000
-# An item is in about this many cells for each row that a pass over the items gives.
+# An item is in at most about this many cells for each row that a pass over the items gives.
 _CELLS_PER_ITEM_ROW = 50
 _MOST_ACTIVE_TICKS = 20_000_000
 _PATTERNS_PER_FILE = 250_000
@@ -82,6 +82,8 @@ class Dataset:
         self._blocks = blocks.coalesce(max(self._cores, size // _CELLS_PER_PASS_TASK))
         self.survey = self._survey(slices, settings)
         self.slices = self._blocks.map(in_window, self.window)
+        # Too low a figure would bring all those rows to the driver.
+        self._item_rows = max(self.survey.cells // _CELLS_PER_ITEM_ROW, sum(piece.items for piece in slices))
         self.kin, self._cells = None, self.survey.cells * (1 + len(settings.parent_col))
         if settings.parent_col and self.survey.transactions:
             self.kin, self.slices = Kin.of(self.scan(lineages).collect()), self.slices.map(with_parents)
@@ -123,13 +125,16 @@ class Dataset:
             share = search.max_patterns / max(1, job.shards)
             job = dataclasses.replace(job, memory=memory, allowance=share, counting_limit=share, background=background)
             # Rhythm may refuse a heavy item's ticks, which is best known early. Shards are quicker to refuse the rest.
-            heavy = self._mine_heavy(job, of_tasks) if "rhythm" in search.measures else None
+            is_heavy_first = "rhythm" in search.measures
+            heavy = self._mine_heavy(job, of_tasks) if is_heavy_first else []
             found = self._run(job, of_tasks.append(IS_SET) if search.model.by_score else of_tasks)
             unfit = [report.rows for report in found.noted(Report) if not report.fits]
             if not unfit:
                 journal.facts["tasks"] = describe_tasks(found.noted(Report))
-                return self._result(_joined(found, heavy or self._mine_heavy(job, of_tasks)), job, schema, journal)
-            found.release()
+                heavy = heavy if is_heavy_first else self._mine_heavy(job, of_tasks)
+                return self._result(_joined(found, heavy), job, schema, journal)
+            for frame in (found, *(frame for frame, _ in heavy)):
+                frame.release()
         raise too_large(max(unfit), search)
 
     def scales(self, search: Search) -> Scales:
@@ -144,8 +149,8 @@ class Dataset:
         """Return the first sets of items that differ only by letter case."""
         if not self._has_letters:
             return []
-        named, rows = self.scan(items.lettered_items), self.survey.cells // _CELLS_PER_ITEM_ROW
-        found = combine(named, ["lower"], items.case_variants, _MOST_CASE_VARIANTS, rows=rows)
+        named = self.scan(items.lettered_items)
+        found = combine(named, ["lower"], items.case_variants, _MOST_CASE_VARIANTS, rows=self._item_rows)
         return sorted(found)[:_MOST_CASE_VARIANTS]
 
     def close(self) -> None:
@@ -193,8 +198,8 @@ class Dataset:
         return Background.of(timeline, self.scan(tally, timeline, self._census.keys).collect())
 
     def _rank_items(self, limits: np.ndarray, search: Search) -> list[Ranking]:
-        runs, rows = self.scan(items.item_runs, self._census.keys, limits), self.survey.cells // _CELLS_PER_ITEM_ROW
-        tables = combine(runs, ["item"], items.surviving_items, limits, rows=rows)
+        runs = self.scan(items.item_runs, self._census.keys, limits)
+        tables = combine(runs, ["item"], items.surviving_items, limits, rows=self._item_rows)
         rankings = [Ranking.of(pa.nulls(0, self.item_type), np.empty(0, np.int64), 1, search)] * len(limits)
         if tables:
             slots, names, supports = map(whole, pa.concat_tables(tables).columns)

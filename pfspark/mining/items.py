@@ -71,11 +71,11 @@ def surviving_items(runs: pa.Table, limits: np.ndarray) -> Iterator[pa.Table]:
     starts, ends = starts[stable_order(owners, starts)], ends[stable_order(owners, ends)]
     owners = np.sort(owners)
     bounds = offsets_of(np.bincount(owners, minlength=len(heads)))
-    own, before = limits[slots[survives]], np.roll(ends, 1)
-    before[bounds[:-1][survives]] = own["origin"]
-    tails = own["end"] - ends[bounds[1:][survives] - 1]
-    survives[survives] = tails <= _breaks(own)
-    survives[owners[starts - before > _breaks(limits)[slots[owners]]]] = False
+    own, before, breaks = slots[survives], np.roll(ends, 1), _breaks(limits)
+    before[bounds[:-1][survives]] = limits["origin"][own]
+    tails = limits["end"][own] - ends[bounds[1:][survives] - 1]
+    survives[survives] = tails <= breaks[own]
+    survives[owners[starts - before > breaks[slots[owners]]]] = False
     found = runs.select(["slot", "item"]).take(to_arrow(heads[survives]))
     yield found.append_column("support", to_arrow(supports[survives]))
 

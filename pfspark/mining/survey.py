@@ -28,6 +28,7 @@ class Slice(NamedTuple):
     singles: int
     busy: Sequence[int]  # first and last tick of each stretch with no long pause, flattened
     has_letters: bool  # whether items may differ by letter case
+    items: int = 0  # distinct; 0 in a window's state from before they were counted
 
     @classmethod
     def of(cls, baskets: Baskets) -> "Slice":
@@ -38,7 +39,7 @@ class Slice(NamedTuple):
         breaks = np.flatnonzero(np.diff(ticks).view(np.uint64) > pause)
         busy = np.concatenate([ticks[:1], np.column_stack([ticks[breaks], ticks[breaks + 1]]).ravel(), ticks[-1:]])
         singles = int(np.count_nonzero(np.diff(offsets) == 1))
-        return cls(len(ticks), int(offsets[-1]), singles, busy.tolist(), bool(has_letters))
+        return cls(len(ticks), int(offsets[-1]), singles, busy.tolist(), bool(has_letters), len(names))
 
     @property
     def lists_every_pause(self) -> bool:

@@ -21,7 +21,7 @@ class Model:
     judge_totals: Callable[[np.ndarray, np.ndarray, Any], tuple[Any, Any, Any]] | None = None
     """The same for many patterns, from the TOTALS of their inner gaps and of all their gaps.
 
-    Without it, each item's transactions must fit in one task on Spark.
+    Without it or a `measure` that decides, each item's transactions must fit in one task on Spark.
     """
 
     option: str | None = None

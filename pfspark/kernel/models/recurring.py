@@ -8,26 +8,17 @@ from pfspark.kernel.records import HIDE, PASS, PRUNE, Record
 
 
 @inline
-def run_from(first: int, gaps: np.ndarray, limits: Record) -> tuple[int, int, bool]:
-    """Return the last occurrence of the run that begins at `first`, its length in ticks, and whether it counts.
-
-    Occurrence i lies between gaps i and i + 1.
-    """
-    last, ticks = first, 0
-    while last + 2 < len(gaps) and gaps[last + 1] <= limits.max_period:
-        last, ticks = last + 1, ticks + gaps[last + 1]
-    return last, ticks, last - first + 1 >= limits.second_limit
-
-
-@inline
 def judge(gaps: np.ndarray, limits: Record) -> tuple[int, int, int]:
+    """Occurrence i lies between gaps i and i + 1."""
     first = runs = most = 0
     while first + 1 < len(gaps):
-        last, _, counts = run_from(first, gaps, limits)
-        if counts:
+        end = first + 1
+        while end + 1 < len(gaps) and gaps[end] <= limits.max_period:
+            end += 1
+        if end - first >= limits.second_limit:
             # A superset may break a long run into several.
-            runs, most = runs + 1, most + (last - first + 1) // limits.second_limit
-        first = last + 1
+            runs, most = runs + 1, most + (end - first) // limits.second_limit
+        first = end
     return PASS if runs >= limits.limit else HIDE if most >= limits.limit else PRUNE, runs, 1
 
 

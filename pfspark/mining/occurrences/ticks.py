@@ -18,7 +18,8 @@ from pfspark.kernel.records import NO_LIMIT
 from pfspark.mining.occurrences.summaries import SoughtItemsets, group_slots
 
 _TICKS_AT_ONCE = 2**20
-_BYTES_PER_TICK, _LEAST_BYTES = 64, 2**20
+# A tick counts for less than a transaction does in a shard, so whatever a shard could hold is taken here.
+_BYTES_PER_TICK, _LEAST_BYTES = 32, 2**19
 
 
 class Traces(NamedTuple):
