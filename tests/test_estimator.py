@@ -72,8 +72,18 @@ def test_a_pipeline_is_saved_and_loaded(spark, tmp_path):
     (model,) = loaded.stages
     assert isinstance(model, PFPGrowthModel) and model.uid == fitted.stages[0].uid and model.getMinSupport() == 3
     assert model.freqItemsets.columns == ["shop", "items", "freq", "periodicity"]
+    # Five of the north's fourteen baskets with tea have no jam.
+    assert [model.setMinConfidence(least).associationRules.count() for least in (0.3, 0.7)] == [4, 3]
     with pytest.raises(OutputError, match="Give another path"):
         model.write().overwrite().save(str(next((tmp_path / "model" / "stages").iterdir())))
+
+
+def test_an_empty_model_says_why(spark):
+    from pfspark.ml import PFPGrowth
+
+    baskets = spark.createDataFrame([([n, n + 1],) for n in range(10)], "items array<int>").coalesce(1)
+    with pytest.warns(UserWarning, match="minSupport"):
+        PFPGrowth().fit(baskets).close()
 
 
 def test_every_option_is_a_param():

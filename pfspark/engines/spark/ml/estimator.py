@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, Self
@@ -18,7 +19,7 @@ from pfspark.analysis.rules import association_rules
 from pfspark.api import mine
 from pfspark.arrays import whole
 from pfspark.engines.spark.engine import SparkEngine
-from pfspark.engines.spark.ml.params import PFPGrowthParams
+from pfspark.engines.spark.ml.params import PFPGrowthParams, in_params
 from pfspark.engines.spark.ml.saving import Reader, Writer
 from pfspark.engines.spark.predictions import predict
 from pfspark.errors import SettingsError
@@ -71,6 +72,9 @@ class PFPGrowth(Estimator, _Stage):
                 raise SettingsError(f"{items} holds no lists. Say what a transaction is, with basketCol or timeCol.")
             dataset, options["time_col"] = dataset.withColumn(_TIME, F.lit(1)), [_TIME]
         result = mine(dataset, **options)
+        # A model shows no summary, so an empty one would go unexplained.
+        for warning in result.summary["warnings"]:
+            warnings.warn(in_params(warning), stacklevel=3)
         model = self._copyValues(PFPGrowthModel())
         model._result, model._itemsets = result, _itemsets(result, is_timed)
         model._tables = functools.cache(functools.partial(_tables, result, is_timed))

@@ -9,6 +9,7 @@ from pyspark.ml.param import Param, Params
 
 from pfspark.errors import SettingsError
 from pfspark.options.checks import check_mining, model_of
+from pfspark.options.declare import flag
 from pfspark.options.settings import OPTIONS, PYTHON_SECTIONS, Settings
 
 _AS_IN_MLLIB = {"item_col": "itemsCol", "shards": "numPartitions"}
@@ -47,6 +48,12 @@ class PFPGrowthParams(Params):
     def _least_confidence(self) -> float:
         least = self._value("minConfidence")
         return 0.0 if least == 0 else float(Settings.of({"min_confidence": least}).min_confidence.fraction)
+
+
+def in_params(message: str) -> str:
+    """Return a message with each option under the name of its Param."""
+    params = {flag(name): param for param, name in OPTION_OF_PARAM.items()}
+    return re.sub(r"--[a-z-]+", lambda match: params.get(match[0], match[0]), message)
 
 
 def _is_enough(options: dict[str, Any]) -> bool:
