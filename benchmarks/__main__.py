@@ -24,6 +24,7 @@ SUITES = {
     "grouping": "sales",
     **dict.fromkeys(["start", "floors", "mllib"], "on_spark"),
     "transform": "weights",
+    "suggest": "suggesting",
     **dict.fromkeys(["features", "shapes", "formats", "events", "updates"], "features"),
     **dict.fromkeys(["slides", "slides_in_process", "ageing"], "slides"),
     "sales_slides_on_spark": "watch",

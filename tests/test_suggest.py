@@ -48,6 +48,19 @@ def test_the_counts_are_exact_and_the_promise_is_kept(model, monkeypatch):
     assert capped
 
 
+def test_one_run_serves_the_shorter_periods(monkeypatch):
+    runs, run = [], grid._column
+    monkeypatch.setattr(grid, "_column", lambda *args: runs.append(args) or run(*args))
+    monkeypatch.setattr(grid, "_ENOUGH_SETS", 5)
+    baskets = shop_baskets(random.Random(4), 200)
+    for cap, most_runs in ((10_000, 1), (40, 3)):
+        monkeypatch.setattr(grid, "CAP", cap)
+        runs.clear()
+        summary = pfspark.suggest(baskets).summary
+        check_cells(summary, [list(enumerate(baskets, 1))])
+        assert len(runs) <= most_runs < len({cell["max_period"] for cell in summary["grid"]})
+
+
 def test_it_cannot_explode():
     suggestion = pfspark.suggest([list(range(60))] * 1000)
     assert "over 10,000" in str(suggestion) and "--top-k" in str(suggestion)

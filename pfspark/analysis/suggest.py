@@ -116,7 +116,7 @@ def _advice(data: Dataset, best: int, settings: Settings) -> list[str]:
 def _choices(columns: Sequence[Column]) -> Iterator[_Choice]:
     """Prefer a readable count, sets of several items, a short period and a round support."""
     for place, column in enumerate(columns):
-        supports = {rounded(value, digits): digits for digits in (4, 3, 2, 1) for value in column.supports.tolist()}
+        supports = {rounded(value, digits): digits for digits in (4, 3, 2, 1) for value in column.supports}
         for support, digits in supports.items():
             if support < column.exact_from:
                 continue
@@ -129,13 +129,15 @@ def _choices(columns: Sequence[Column]) -> Iterator[_Choice]:
 
 
 def _choose_supports(columns: Sequence[Column], chosen: _Choice | None) -> list[int]:
-    """Return round supports, from those that give a few patterns down to those that give very many."""
-    found = sorted(support for column in columns for support in column.supports.tolist())
+    """Return round supports, from those that give a few patterns down to the lowest that a run counted in full."""
+    found = sorted(support for column in columns for support in column.supports)
     if not found:
         return []
-    steps = np.geomspace(found[0], found[-1], _ROWS).round().astype(np.int64).tolist()
+    floor = int(min((column.exact_from for column in columns if 1 < column.exact_from <= found[-1]), default=1))
+    steps = np.geomspace(max(found[0], floor), found[-1], _ROWS).round().astype(np.int64).tolist()
     digits = next((d for d in (1, 2, 3) if len({rounded(step, d) for step in steps}) >= _ROWS - 1), 4)
-    supports = {rounded(step, digits) for step in steps} | ({chosen.support} if chosen else set())
+    lowest = floor + -floor % 10 ** max(0, len(str(floor)) - max(digits, 2))
+    supports = {max(rounded(step, digits), lowest) for step in steps} | ({chosen.support} if chosen else set())
     return sorted(supports, reverse=True)
 
 
