@@ -24,7 +24,9 @@ def with_nulls(values: pa.Array, valid: np.ndarray) -> pa.Array:
 
 def take(values: Any, rows: np.ndarray) -> Any:
     """Return some rows of an Arrow array, batch or table, by their numbers or by a mask."""
-    return values.take(to_arrow(np.flatnonzero(rows) if rows.dtype == bool else rows))
+    if rows.dtype != bool:
+        return values.take(to_arrow(rows))
+    return values if np.count_nonzero(rows) == len(values) else values.take(to_arrow(np.flatnonzero(rows)))
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:

@@ -18,7 +18,7 @@ from pfspark.arrays import (
     plain_type,
     spans,
     stable_order,
-    to_arrow,
+    take,
     to_numpy,
     whole,
 )
@@ -98,7 +98,7 @@ class Recommender:
             parts.append(found[: own[count - 1]])
             own[:count] += ends[done]
             done += count
-        return lists(ends, self._names.take(to_arrow(np.concatenate(parts))))
+        return lists(ends, take(self._names, np.concatenate(parts)))
 
 
 class Columns(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pfspark.arrays import lists, offsets_of, to_arrow, to_numpy
+from pfspark.arrays import lists, offsets_of, take, to_arrow, to_numpy
 from pfspark.columns import RULES
 from pfspark.engines.base import Frame
 from pfspark.measures.strength import in_parts, pooled_ratio
@@ -115,7 +115,7 @@ def _rules(
     for sides, rows, cells in _split(supports, itemsets, parts, floor):
         confidence, transactions = supports[rows] / parts.without[cells], parts.transactions[rows]
         measures = confidence, confidence * transactions / parts.alone[cells], supports[rows] / transactions
-        group = [] if keys is None else [keys.take(to_arrow(slots[rows]))]
+        group = [] if keys is None else [take(keys, slots[rows])]
         columns = map(to_arrow, (*measures, *(own[rows] for own in carried)))
         yield pa.RecordBatch.from_arrays([*group, *sides, *columns], names)
 
@@ -137,4 +137,4 @@ def _pooled(terms: pa.Table, floor: _Floor, least_groups: int, names: list[str])
     measures = [support / without, pooled_ratio(support, independent), support / transactions, periodicity, groups]
     measures += [pooled_ratio(support, expected)] if "strength" in names else []
     pooled = pa.RecordBatch.from_arrays([*rules.columns[:2], *map(to_arrow, measures)], names)
-    yield pooled.take(to_arrow(np.flatnonzero((groups >= least_groups) & floor.passes(support, without))))
+    yield take(pooled, (groups >= least_groups) & floor.passes(support, without))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from pfspark.arrays import to_arrow
+from pfspark.arrays import take, to_arrow
 from pfspark.engines.base import Frame
 from pfspark.events.baskets import Baskets
 from pfspark.mining.dataset import Dataset
@@ -27,7 +27,7 @@ def _supports(slices: Iterator[Baskets]) -> Iterator[pa.RecordBatch]:
     for baskets in slices:
         supports = baskets.supports()
         codes = np.flatnonzero(supports)
-        columns = [baskets.vocabulary.take(to_arrow(codes)), to_arrow(supports[codes])]
+        columns = [take(baskets.vocabulary, codes), to_arrow(supports[codes])]
         yield pa.RecordBatch.from_arrays(columns, ["item", "support"])
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from pfspark.analysis.readable import readable
-from pfspark.arrays import one_batch, to_arrow
+from pfspark.arrays import one_batch, take, to_arrow
 from pfspark.columns import OF_WEIGHTS
 from pfspark.events.clock import Clock
 from pfspark.mining.dataset import Dataset
@@ -31,7 +31,7 @@ def weigh_findings(
     if not names:
         return
     sought = subjects.select([name for name in ("group", "items") if name in subjects.column_names])
-    sought = sought.take(to_arrow(places)).append_column("place", to_arrow(places))
+    sought = take(sought, places).append_column("place", to_arrow(places))
     sought = sought.append_column("support", to_arrow(np.array([found[at]["support"] for at in places], np.int64)))
     schema = pa.schema([("place", pa.int64()), *((name, pa.float64()) for name in names)])
     patterns = data.engine.frame([[one_batch(sought)]], sought.schema)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pfspark.arrays import from_ipc, frozen, lists, offsets_of, stable_order, to_arrow, to_ipc, to_numpy, whole
+from pfspark.arrays import from_ipc, frozen, lists, offsets_of, stable_order, take, to_ipc, to_numpy, whole
 from pfspark.errors import LimitError
 from pfspark.events.packed import Packed, pack
 from pfspark.kernel.rows import add_values, count_supports, recode_rows
@@ -140,7 +140,7 @@ def _in_use(codes: np.ndarray, values: pa.Array) -> tuple[np.ndarray, pa.Array]:
     used[codes] = True
     if used.all():
         return codes, values
-    return (np.cumsum(used, dtype=np.int32) - np.int32(1))[codes], values.take(to_arrow(np.flatnonzero(used)))
+    return (np.cumsum(used, dtype=np.int32) - np.int32(1))[codes], take(values, used)
 
 
 def _unify(parts: list[tuple[np.ndarray, pa.Array]]) -> tuple[np.ndarray, pa.Array]:

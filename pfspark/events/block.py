@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pfspark.arrays import as_type, is_list, lists, plain_type, to_arrow, to_numpy
+from pfspark.arrays import as_type, is_list, lists, plain_type, take, to_arrow, to_numpy
 from pfspark.events import baskets
 from pfspark.events.baskets import Baskets
 from pfspark.events.items import VALUE_PARTS, encode_valued
@@ -24,7 +24,7 @@ class Events(NamedTuple):
         return self.baskets.size
 
     def select(self, chosen: np.ndarray) -> Events:
-        ids = None if self.ids is None else self.ids.take(to_arrow(chosen))
+        ids = None if self.ids is None else take(self.ids, chosen)
         return Events(self.baskets.select(chosen), ids, *(None if x is None else x[chosen] for x in self[2:]))
 
     def trimmed(self) -> Events:
@@ -33,7 +33,7 @@ class Events(NamedTuple):
     def to_batch(self, has_lists: bool = True) -> pa.RecordBatch:
         """Return [group,] [basket,] ts, [instant,] [value,] items. Without lists, each row has one `item` or null."""
         rows = self.baskets
-        items = rows.vocabulary.take(to_arrow(rows.codes))
+        items = take(rows.vocabulary, rows.codes)
         columns = {
             "group": None if rows.group_keys is None else rows.group_keys.take(pa.array(rows.groups)),
             "basket": self.ids,

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pfspark.arrays import as_type, in_lots, is_list, is_text, one_batch, plain_type, to_arrow, to_mask, to_numpy
+from pfspark.arrays import as_type, in_lots, is_list, is_text, one_batch, plain_type, take, to_arrow, to_mask, to_numpy
 from pfspark.engines.base import Frame, Note
 from pfspark.errors import InputError
 from pfspark.events.baskets import Baskets
@@ -189,7 +189,7 @@ def _events_in(batch: pa.RecordBatch, recipe: _Recipe, notes: list[Any]) -> Even
     if recipe.gathers:
         bounds = _run_bounds(list(keys.values()))
     if len(bounds) <= len(batch):
-        offsets, keys = offsets[bounds], {name: column.take(to_arrow(bounds[:-1])) for name, column in keys.items()}
+        offsets, keys = offsets[bounds], {name: take(column, bounds[:-1]) for name, column in keys.items()}
     values = time_values([keys[name] for name in recipe.time], recipe.reader.zone)
     ticks, instants, is_good = recipe.reader.read(values)
     groups = encode_groups(recipe.group, [keys[name] for name in recipe.group]) if recipe.group else ()

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from pfspark.arrays import plain_type, to_arrow
+from pfspark.arrays import plain_type, take, to_arrow
 from pfspark.columns import OF_A_RUN
 from pfspark.engines.base import Frame
 from pfspark.errors import SettingsError
@@ -34,7 +34,7 @@ def encode_groups(names: Sequence[str], columns: Sequence[pa.Array]) -> tuple[np
     keys = json_keys({fold(name): column.take(firsts) for name, column in zip(names, columns, strict=True)})
     # Values that differ, such as 0.0 and -0.0, may share a key.
     distinct = labels([keys])
-    return distinct[found], keys.take(to_arrow(first_rows(distinct)))
+    return distinct[found], take(keys, first_rows(distinct))
 
 
 def with_group_columns(frame: Frame, group_type: pa.Schema | None) -> Frame:

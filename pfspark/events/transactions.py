@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from pfspark.arrays import rows_by_label, stable_order, to_arrow
+from pfspark.arrays import rows_by_label, stable_order, take, to_arrow
 from pfspark.engines.base import Frame, Note, partitions_for
 from pfspark.events.baskets import Baskets
 from pfspark.events.block import Events, join
@@ -71,7 +71,7 @@ def gather(blocks: Iterator[Events], grouping: Grouping) -> Iterator[Baskets | N
         if grouping.zone:
             first, last = grouping.zone.wall_clock(first), grouping.zone.wall_clock(last)
         if len(too_long := np.flatnonzero((last > first) & is_further(first, last, grouping.limit))):
-            example = pc.min(events.ids.take(to_arrow(order[starts[too_long]]))).as_py()
+            example = pc.min(take(events.ids, order[starts[too_long]])).as_py()
             remedy = (
                 f"Their rows lie more than {grouping.as_given} apart. If ids are reused, add the date or the till to "
                 "--basket-col, as in receipt,date. Otherwise raise --max-basket-span."

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pfspark.arrays import as_type, is_list, lists, strings, text_buffers, to_arrow, to_numpy
+from pfspark.arrays import as_type, is_list, lists, strings, take, text_buffers, to_numpy
 from pfspark.engines.base import Note
 from pfspark.errors import InputError
 from pfspark.events.items import clean_texts
@@ -170,7 +170,7 @@ def _some_names(cells: pa.Array) -> list[tuple[int, str]]:
     offsets, data = text_buffers(cells)
     hashes = mixed(np.add.reduceat(mixed(np.arange(256, dtype=np.uint64))[data], offsets[:-1]))
     chosen = np.flatnonzero(hashes <= np.sort(hashes)[:_MOST_CELLS][-1])
-    return list(zip(hashes[chosen].tolist(), cells.take(to_arrow(chosen)).to_pylist(), strict=True))
+    return list(zip(hashes[chosen].tolist(), take(cells, chosen).to_pylist(), strict=True))
 
 
 def read_cells(

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from pfspark.arrays import as_type, is_list, lists, plain_type, strings, to_arrow
+from pfspark.arrays import as_type, is_list, lists, plain_type, strings, take, to_arrow
 from pfspark.errors import InputError
 from pfspark.events.items import LINEAGE, clean_texts, item_type_of
 from pfspark.events.keys import first_rows, labels
@@ -39,7 +39,7 @@ def _lineages(batches: Iterator[pa.RecordBatch], item: str, parents: dict[str, s
         texts = [
             _lineage(*row, prefixes=parents) for row in zip(*(_texts(c.take(firsts)) for c in columns), strict=True)
         ]
-        column = strings(texts).take(to_arrow(found))
+        column = take(strings(texts), found)
         yield pa.RecordBatch.from_arrays(
             [*batch.columns, column if offsets is None else lists(offsets, column)],
             [*batch.schema.names, _ITEM],

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pfspark.arrays import as_type, is_list, lists, offsets_of, text_buffers, to_arrow, to_mask, to_numpy
+from pfspark.arrays import as_type, is_list, lists, offsets_of, take, text_buffers, to_arrow, to_mask, to_numpy
 from pfspark.engines.base import Note
 from pfspark.errors import InputError
 from pfspark.progress import Journal
@@ -112,7 +112,7 @@ def _read_values(batches: Iterator[pa.RecordBatch], item: str, names: Sequence[s
             is_bad = np.isnan(values) if offsets is None else np.diff(offsets_of(np.isnan(values))[offsets]) > 0
             remedy = "Write plain numbers, such as -12.50 or -12,50, with no currency sign."
             bad.append(BadRows("unreadable values", in_file(batch, examples[0]), remedy, int(is_bad.sum())))
-            valued = valued.take(to_arrow(np.flatnonzero(~is_bad)))
+            valued = take(valued, ~is_bad)
         yield valued
     yield from map(Note, tally(bad))
     yield from (Note(undecided(Spelled(*key, example))) for key, example in spelled.items())
@@ -131,7 +131,7 @@ def _numbers(column: pa.Array, name: str, spelled: dict[tuple[str, int], str]) -
     numbers = np.where(is_left, np.nan, 0.0)
     for spelling, pattern in _SPELLINGS.items():
         fits = is_left & to_mask(pc.match_substring_regex(texts, f"^[+-]?(?:{pattern})$"))
-        if len(own := texts.take(to_arrow(np.flatnonzero(fits)))):
+        if len(own := take(texts, fits)):
             if spelling is not None:
                 spelled.setdefault((name, spelling), own[0].as_py())
             has_comma = spelling in (_COMMA, _COMMA_OR_THOUSANDS)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pfspark.arrays import as_type, lists, offsets_of, strings, to_arrow, to_mask, to_numpy
+from pfspark.arrays import as_type, lists, offsets_of, strings, take, to_mask, to_numpy
 from pfspark.errors import InputError
 from pfspark.read.bad_rows import shown
 
@@ -51,7 +51,7 @@ def side_by_side(columns: Sequence[pa.Array], kind: pa.DataType) -> pa.Array:
         is_item = is_item & ~to_mask(pc.is_in(cells, strings(("", *_PADDING))))
     is_item = is_item.reshape(len(columns), len(columns[0])).T
     rows, places = np.nonzero(is_item)
-    return lists(offsets_of(is_item.sum(axis=1)), cells.take(to_arrow(places * len(is_item) + rows)))
+    return lists(offsets_of(is_item.sum(axis=1)), take(cells, places * len(is_item) + rows))
 
 
 def flags_as_lists(columns: Sequence[pa.Array], names: Sequence[str], source: str) -> pa.Array:
@@ -59,7 +59,7 @@ def flags_as_lists(columns: Sequence[pa.Array], names: Sequence[str], source: st
     found = [np.flatnonzero(_is_present(*pair, source)) for pair in zip(columns, names, strict=True)]
     rows = np.concatenate(found)
     places = np.repeat(np.arange(len(names)), list(map(len, found)))[np.argsort(rows, kind="stable")]
-    return lists(offsets_of(np.bincount(rows, minlength=len(columns[0]))), strings(names).take(to_arrow(places)))
+    return lists(offsets_of(np.bincount(rows, minlength=len(columns[0]))), take(strings(names), places))
 
 
 def _is_present(column: pa.Array, name: str, source: str) -> np.ndarray:

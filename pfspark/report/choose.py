@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pfspark.arrays import in_lots, offsets_of, rows_by_label, stable_order, strings, to_arrow
+from pfspark.arrays import in_lots, offsets_of, rows_by_label, stable_order, strings, take, to_arrow
 from pfspark.engines.base import Frame
 from pfspark.events.items import positions_in
 from pfspark.events.keys import hashes, labels
@@ -29,7 +29,7 @@ class Chosen(NamedTuple):
         """Make room for these rows of the frame, at the cost of the last turns."""
         rows = pa.concat_tables([*(table.cast(self.rows.schema) for table in others), self.rows])
         keys = labels([rows[name] for name in ("group", "items") if name in rows.column_names])
-        rows = rows.take(to_arrow(np.sort(np.unique(keys, return_index=True)[1])[: len(self.rows)]))
+        rows = take(rows, np.sort(np.unique(keys, return_index=True)[1])[: len(self.rows)])
         return self._replace(rows=rows, order=best_rows(rows, first=first).tolist())
 
     def totals(self, keys: list[str]) -> tuple[int, list[int]]:
@@ -49,7 +49,7 @@ def choose(frame: Frame, limit: int, first: Order = ()) -> Chosen:
     assert frame.schema is not None
     if "group" in frame.schema.names:
         rows = frame.map(_leaders, limit, first, schema=frame.schema).table()
-        rows = rows.take(to_arrow(_by_turns(rows, first)[:limit]))
+        rows = take(rows, _by_turns(rows, first)[:limit])
     else:
         rows = leading(frame, limit, first)
     return Chosen(frame, rows, best_rows(rows, first=first).tolist(), len(rows) < limit)
@@ -71,7 +71,7 @@ def _leaders(batches: Iterator[pa.RecordBatch], limit: int, first: Order) -> Ite
         chosen = _by_turns(pa.Table.from_batches(lot), first)[:limit]
         starts = offsets_of(np.array([len(batch) for batch in lot]))
         for at, rows in rows_by_label(np.searchsorted(starts, chosen, "right") - 1):
-            yield lot[at].take(to_arrow(chosen[rows] - starts[at]))
+            yield take(lot[at], chosen[rows] - starts[at])
 
 
 def _count(batches: Iterator[pa.RecordBatch], keys: pa.Array) -> Iterator[np.ndarray]:
@@ -96,5 +96,5 @@ def _first_groups(batches: Iterator[pa.RecordBatch], wanted: np.ndarray) -> Iter
     for batch in filter(len, batches):
         for row, own in rows_by_label(positions_in(to_arrow(wanted), to_arrow(hashes(batch["items"])))):
             if row >= 0:
-                found[row] = sorted(found[row] + batch["group"].take(to_arrow(own)).to_pylist())[:_GROUPS_NAMED]
+                found[row] = sorted(found[row] + take(batch["group"], own).to_pylist())[:_GROUPS_NAMED]
     yield found

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from pfspark.analysis.render import group_values
-from pfspark.arrays import to_arrow
+from pfspark.arrays import take
 from pfspark.columns import OF_MEASURES
 from pfspark.mining.dataset import Merged
 from pfspark.mining.discoveries import histogram, least_score
@@ -107,7 +107,7 @@ class Content:
             if places and self._data.survey.transactions:
                 listed = pa.concat_tables(self._tables[at].chosen.rows.select(names) for at in reversed(kept))
                 is_measured = places.keys() <= own.keys() and not self._result.settings.min_groups
-                itemsets = listed.take(to_arrow(np.array(list(places.values()))))
+                itemsets = take(listed, np.array(list(places.values())))
                 facts = gather(self._data, itemsets, self._search, self._search.measures if is_measured else ())
                 found |= {key: one | own.get(key, {}) for key, one in zip(places, facts, strict=True)}
         mined = self._result.mined

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from pfspark.analysis.habits import background_for
-from pfspark.arrays import offsets_of, to_arrow, to_numpy
+from pfspark.arrays import offsets_of, take, to_arrow, to_numpy
 from pfspark.events.baskets import Baskets
 from pfspark.measures.background import Background, Traffic
 from pfspark.measures.registry import MEASURES
@@ -82,9 +82,9 @@ def gather(data: Dataset, itemsets: pa.Table, search: Search, measured: Sequence
     numbered = itemsets.append_column("support", to_arrow(found.support))
     numbered = numbered.append_column("number", to_arrow(np.arange(size)))
     learnt, lengths = [], found.itemsets.lengths[:size]
-    if len(sets := _taken(numbered, occurs & (lengths > 1))):
+    if len(sets := take(numbered, occurs & (lengths > 1))):
         learnt += _strengths(data, sets, search)
-    if len(sets := _taken(numbered, occurs & (lengths > 1) & (lengths <= _LONGEST_WITH_RULES))):
+    if len(sets := take(numbered, occurs & (lengths > 1) & (lengths <= _LONGEST_WITH_RULES))):
         learnt += _rules(data, sets)
     if (names := [name for name in _OF_TIME if name not in measured]) and occurs.any():
         if width == 1:
@@ -97,14 +97,10 @@ def gather(data: Dataset, itemsets: pa.Table, search: Search, measured: Sequence
         else:
             series, occurs = None, occurs & (found.support <= _MOST_FOR_ONE)
             occurs &= np.cumsum(found.support * occurs) <= _MOST_FOR_ALL
-        learnt += _over_time(data, _taken(numbered, occurs), series, names, search)
+        learnt += _over_time(data, take(numbered, occurs), series, names, search)
     for number, more in learnt:
         facts[number] |= more
     return facts
-
-
-def _taken(table: pa.Table, wanted: np.ndarray) -> pa.Table:
-    return table.take(to_arrow(np.flatnonzero(wanted)))
 
 
 def _over_time(

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pyarrow as pa
 
-from pfspark.arrays import to_arrow, to_mask, to_numpy
+from pfspark.arrays import take, to_mask, to_numpy
 from pfspark.mining.search import Search
 from pfspark.report.choose import choose
 
@@ -39,10 +38,10 @@ def standouts(result: Result, search: Search) -> Iterator[pa.Table]:
 
 def _pairs(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in filter(len, batches):
-        yield batch.take(to_arrow(np.flatnonzero(to_numpy(batch["items"].value_lengths()) == 2)))
+        yield take(batch, to_numpy(batch["items"].value_lengths()) == 2)
 
 
 def _sure(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in filter(len, batches):
         scores = batch["strength_score"]
-        yield batch.take(to_arrow(np.flatnonzero(to_mask(scores.is_valid()) & (to_numpy(scores) >= _LEAST_SCORE))))
+        yield take(batch, to_mask(scores.is_valid()) & (to_numpy(scores) >= _LEAST_SCORE))

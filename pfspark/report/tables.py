@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pfspark.arrays import as_type, strings, to_arrow, to_mask, to_numpy
+from pfspark.arrays import as_type, strings, take, to_mask, to_numpy
 from pfspark.columns import DETAILS, DUE_DATES, SCORES
 from pfspark.events.groups import encode_groups
 from pfspark.mining.limits import thresholds
@@ -106,13 +106,13 @@ def change_tables(result: Result, search: Search) -> list[Table]:
 def _keyed(batches: Iterator[pa.RecordBatch], keys: list[str], names: list[str]) -> Iterator[pa.RecordBatch]:
     for batch in filter(len, batches):
         places, distinct = encode_groups(keys, batch.columns[: len(keys)])
-        yield pa.RecordBatch.from_arrays([distinct.take(to_arrow(places)), *batch.columns[len(keys) :]], names)
+        yield pa.RecordBatch.from_arrays([take(distinct, places), *batch.columns[len(keys) :]], names)
 
 
 def _of_kind(batches: Iterator[pa.RecordBatch], kind: str) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         is_wanted = pc.equal(as_type(batch["change"], pa.string()), strings([kind])[0])
-        yield batch.take(to_arrow(np.flatnonzero(to_mask(is_wanted))))
+        yield take(batch, to_mask(is_wanted))
 
 
 def _change_columns(kind: str, rows: pa.Table) -> tuple[list[str], list[str]]:
@@ -180,4 +180,4 @@ def _due_tables(result: Result, search: Search) -> list[Table]:
 def _due(batches: Iterator[pa.RecordBatch], after: int | None, until: int) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         due = to_numpy(batch["due_by"])
-        yield batch.take(to_arrow(np.flatnonzero((due <= until) & (after is None or due > after))))
+        yield take(batch, (due <= until) & (after is None or due > after))

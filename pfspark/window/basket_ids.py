@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from pfspark.arrays import binaries, in_lots, rows_by_label, run_starts, to_arrow, to_numpy
+from pfspark.arrays import binaries, in_lots, rows_by_label, run_starts, take, to_arrow, to_numpy
 from pfspark.engines.base import Note
 from pfspark.events.baskets import Baskets
 from pfspark.events.block import Events
@@ -23,7 +23,7 @@ from pfspark.progress import Journal
 from pfspark.read.bad_rows import BadRows, raise_for_bad_rows
 from pfspark.window.intake import Arrival
 from pfspark.window.state.manifest import Segment
-from pfspark.window.state.segments import Segments, chosen_rows, events_within, key_runs
+from pfspark.window.state.segments import Segments, events_within, key_runs
 from pfspark.window.ticks import slots_of
 
 _MOST_IDS_SENT = 2_000_000
@@ -45,7 +45,7 @@ def with_ids(segments: Segments) -> list[Segment]:
 
 
 def _list_ids(batches: Iterator[pa.RecordBatch], firsts: list[int]) -> Iterator[pa.RecordBatch]:
-    heads = (batch.take(to_arrow(key_runs(batch))) for batch in filter(len, batches))
+    heads = (take(batch, key_runs(batch)) for batch in filter(len, batches))
     for lot in in_lots(heads, len, _ROWS_PER_LIST):
         table = pa.Table.from_batches(lot)
         found = hashes(table["basket"])
@@ -96,9 +96,9 @@ def _ticks_as_items(batches: Iterator[pa.RecordBatch], start: int, wanted: np.nd
     """With its tick as each row's item, a basket's items are its ticks."""
 
     def narrowed(batch: pa.RecordBatch) -> pa.RecordBatch:
-        batch = batch.take(to_arrow(key_runs(batch)))
+        batch = take(batch, key_runs(batch))
         if wanted is not None:
-            batch = chosen_rows(batch, _is_among(hashes(batch["basket"]), wanted))
+            batch = take(batch, _is_among(hashes(batch["basket"]), wanted))
         return pa.RecordBatch.from_arrays([*batch.columns, batch["ts"]], [*batch.schema.names, "item"])
 
     return events_within(map(narrowed, filter(len, batches)), start, 2**63 - 1)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pfspark.arrays import offsets_of, one_batch, stable_order, to_arrow, to_mask, to_numpy, whole
+from pfspark.arrays import offsets_of, one_batch, stable_order, take, to_arrow, to_mask, to_numpy, whole
 from pfspark.engines.base import Frame
 from pfspark.events.keys import labels
 from pfspark.mining.occurrences import Occurrences
@@ -53,7 +53,7 @@ class Comparison:
             "last_seen": moments(window.clock, window.to_clock(now.last), occurs),
             "presence": first_that_holds({name: holds & is_lost for name, holds in presence.items()}, size),
         }
-        return filled({name: column.take(to_arrow(changed)) for name, column in columns.items()}, self.schema)
+        return filled({name: take(column, changed) for name, column in columns.items()}, self.schema)
 
 
 def _why_new(before: Measures, now: Measures) -> dict[str, Any]:
@@ -87,7 +87,7 @@ def _differing(table: pa.Table, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     patterns = total(table, table.column_names[:-3], dict.fromkeys(("support", "before", "now"), "max"))
     before, now = to_numpy(patterns["before"]), to_numpy(patterns["now"])
     change = first_that_holds({"lost": now < before, "new": True}, len(now))
-    yield filled(columns_of(patterns) | {"change": change}, schema).take(to_arrow(np.flatnonzero(before != now)))
+    yield take(filled(columns_of(patterns) | {"change": change}, schema), before != now)
 
 
 def across_groups(old: Frame, new: Frame, size: int, least: tuple[int, int], schema: pa.Schema) -> Changes:
@@ -101,7 +101,7 @@ def _across_groups(table: pa.Table, least_before: int, least: int, schema: pa.Sc
     change = first_that_holds({"lost": is_lost, "new": True}, len(now))
     columns = {"items": items, "change": change, "groups_before": before, "groups": now}
     rows = filled(columns | {"reason": first_that_holds({"groups": True}, len(now))}, schema)
-    yield rows.take(to_arrow(np.flatnonzero((to_numpy(before) < least_before) != is_lost)))
+    yield take(rows, (to_numpy(before) < least_before) != is_lost)
 
 
 def measured(changed: Changes, blocks: Mapping[int, Frame], comparison: Comparison) -> Frame:
@@ -131,7 +131,7 @@ def with_ranks_settled(changes: Frame, patterns: Frame, search: Search, size: in
 def _outranked(table: pa.Table, search: Search) -> Iterator[pa.RecordBatch]:
     order = best_rows(table.select(["items", "support", "periodicity"]), first=rank_keys(search.rank_by))
     groups = labels([table["group"]])[order] if "group" in table.column_names else np.zeros(len(order), np.int64)
-    rows, groups = one_batch(table.take(to_arrow(order[stable_order(groups)]))), np.sort(groups)
+    rows, groups = one_batch(take(table, order[stable_order(groups)])), np.sort(groups)
     is_pattern = to_mask(rows["change"].is_null())
     above = offsets_of(is_pattern)
     is_below_all = above[:-1] - above[np.searchsorted(groups, groups)] >= (search.top_k or 0)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pfspark.arrays import offsets_of, run_starts, to_arrow, to_numpy
+from pfspark.arrays import offsets_of, run_starts, take, to_numpy
 from pfspark.engines.base import Frame, Step
 from pfspark.events.baskets import Baskets
 from pfspark.events.keys import hashes
@@ -52,12 +52,12 @@ def with_occurrences(
 def by_prefix(itemsets: pa.Table) -> pa.Table:
     """Neighbours that share their group and a prefix share its work."""
     keys = [name for name in ("group", "items") if name in itemsets.column_names]
-    return itemsets.take(to_arrow(best_rows(itemsets.select(keys), first=[(name, False) for name in keys])))
+    return take(itemsets, best_rows(itemsets.select(keys), first=[(name, False) for name in keys]))
 
 
 def _share(batches: Iterator[pa.RecordBatch], number: int, rounds: int) -> Iterator[pa.RecordBatch]:
     for batch in filter(len, batches):
-        yield batch.take(to_arrow(np.flatnonzero(hashes(batch["items"]) % np.uint64(rounds) == number)))
+        yield take(batch, hashes(batch["items"]) % np.uint64(rounds) == number)
 
 
 def _summarise(

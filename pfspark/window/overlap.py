@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pfspark.arrays import rows_by_label, to_arrow, to_numpy
+from pfspark.arrays import rows_by_label, take, to_arrow, to_numpy
 from pfspark.errors import StateError
 from pfspark.events.block import Events
 from pfspark.events.grouping import ROW, TICK, Grouping
@@ -17,7 +17,7 @@ from pfspark.mining.regroup import combine
 from pfspark.options.settings import Settings
 from pfspark.window.intake import Arrival, Delivery, row_hashes
 from pfspark.window.state.manifest import Batch, TakenFile
-from pfspark.window.state.segments import Segments, chosen_rows, events_within, overlapping
+from pfspark.window.state.segments import Segments, events_within, overlapping
 from pfspark.words import counted
 
 _MOST_REPEATS_BY_CHANCE = 20
@@ -144,7 +144,7 @@ def _hash_new(blocks: Iterator[Events], first: int) -> Iterator[pa.RecordBatch]:
 def _hash_stored(batches: Iterator[pa.RecordBatch], numbers: list[int], first: int, last: int) -> Iterator[Any]:
     for batch in batches:
         for number in np.intersect1d(to_numpy(batch["batch"]), numbers).tolist():
-            own = chosen_rows(batch, to_numpy(batch["batch"]) == number)
+            own = take(batch, to_numpy(batch["batch"]) == number)
             yield from (_hashed(row_hashes(events), number) for events in events_within(iter([own]), first, last))
 
 

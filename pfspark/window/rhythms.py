@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pfspark.arrays import offsets_of, one_batch, strings, to_arrow, to_mask, to_numpy, with_nulls
+from pfspark.arrays import offsets_of, one_batch, strings, take, to_arrow, to_mask, to_numpy, with_nulls
 from pfspark.engines.base import Frame, Note
 from pfspark.events.events import Shape
 from pfspark.events.items import positions_in
@@ -86,7 +86,7 @@ def _once_each(rows: pa.Table, only_if_found: bool) -> Iterator[pa.RecordBatch]:
     found = labels([rows[name] for name in ("group", "items") if name in rows.column_names])
     is_watched, is_twice = to_mask(one_batch(rows)["status"].is_valid()), np.bincount(found)[found] > 1
     is_kept = np.where(is_watched, is_twice | (not only_if_found), ~is_twice)
-    yield one_batch(rows.take(to_arrow(np.flatnonzero(is_kept))))
+    yield one_batch(take(rows, is_kept))
 
 
 def _with_counts(pairs: Iterator[Any]) -> Iterator[Any]:
@@ -168,7 +168,7 @@ def _judge(found: Mapping[int, Occurrences], watch: Watch) -> Iterator[Any]:
     status = np.maximum(least, (end > late).astype(np.int32) + (end > stopped))
     expected = moments(clock, on_the_clock(fits["expected"] + 0.5), is_dated)
     now = old | {
-        "status": strings(STATUSES).take(to_arrow(status)),
+        "status": take(strings(STATUSES), status),
         "schedule": pc.coalesce(in_words(fits, timeline), old["schedule"]),
         "last_seen": clock.moments(last),
         "next_expected": pc.coalesce(expected, old["next_expected"].take(_places(~has_occurred))),
@@ -181,7 +181,7 @@ def _judge(found: Mapping[int, Occurrences], watch: Watch) -> Iterator[Any]:
     def rows(is_chosen: np.ndarray, change: Mapping[str, Any], reason: Mapping[str, Any], *gap: np.ndarray) -> Any:
         words = {"change": first_that_holds(change, size), "reason": first_that_holds(reason, size)}
         ends = dict(zip(("gap_start", "gap_end"), map(clock.moments, gap), strict=False))
-        return filled(now | words | ends, watch.changes).take(to_arrow(np.flatnonzero(is_chosen)))
+        return take(filled(now | words | ends, watch.changes), is_chosen)
 
     has_resumed = has_occurred & (was > _ON_TIME)
     earlier = np.diff(offsets_of(ticks <= np.repeat(last_before, np.diff(series.offsets)))[series.offsets])
@@ -196,7 +196,7 @@ def _judge(found: Mapping[int, Occurrences], watch: Watch) -> Iterator[Any]:
     ]
     # One that has left the window stays until there is nothing more to say of it.
     stays = (support > 0) | ((status < _STOPPED) & (stopped < _NEVER))
-    yield [filled(now, watch.watched).take(to_arrow(np.flatnonzero(stays)))], changes
+    yield [take(filled(now, watch.watched), stays)], changes
 
 
 def _places(is_kept: np.ndarray) -> pa.Array:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pfspark.arrays import lists, one_batch, run_starts, stable_order, strings, to_arrow, to_mask, to_numpy, whole
+from pfspark.arrays import lists, one_batch, run_starts, stable_order, strings, take, to_arrow, to_mask, to_numpy, whole
 from pfspark.engines.base import Frame, Step
 from pfspark.events.baskets import Baskets
 from pfspark.events.items import positions_in
@@ -46,7 +46,7 @@ def _stretches(groups: np.ndarray, ticks: np.ndarray, keys: pa.Array) -> pa.Reco
     heads = run_starts(groups)
     starts = np.unique([heads, *(places for places, _ in _two_longest(ticks - np.roll(ticks, 1), heads))])
     ends = np.append(starts[1:], len(ticks))
-    columns = [keys.take(to_arrow(groups[starts])), *map(to_arrow, (ticks[starts], ticks[ends - 1], ends - starts))]
+    columns = [take(keys, groups[starts]), *map(to_arrow, (ticks[starts], ticks[ends - 1], ends - starts))]
     return pa.record_batch(columns, ["group", "first", "last", "ticks"])
 
 
@@ -94,7 +94,7 @@ class Silences:
         return to_numpy(self.found[name])
 
     def _only(self, is_chosen: np.ndarray) -> pa.RecordBatch:
-        return self.found.take(to_arrow(np.flatnonzero(is_chosen)))
+        return take(self.found, is_chosen)
 
     def added_to(self, changes: Changes) -> Changes:
         """Return the changes with a row for each source that fell silent or came back, and with it as their reason."""
@@ -145,7 +145,7 @@ class _Pauses:
         owners, firsts, lasts = labels([stretches["group"]]), *(to_numpy(stretches[n]) for n in ("first", "last"))
         order = stable_order(owners, firsts, lasts)
         self.firsts, self.lasts, self.heads = firsts[order], lasts[order], run_starts(owners[order])
-        self.keys = whole(stretches["group"]).take(to_arrow(order[self.heads]))
+        self.keys = take(whole(stretches["group"]), order[self.heads])
         self.last, ticks = (
             np.maximum.reduceat(self.lasts, self.heads),
             np.bincount(owners, to_numpy(stretches["ticks"])),
@@ -184,7 +184,7 @@ def _judge(stretches: pa.Table, rule: _Rule, told: pa.Table) -> Iterator[pa.Reco
         np.append(was_silent[resumed], is_told[silent]).astype(np.int8),
         np.repeat(np.array([1, 0], np.int8), [len(resumed), len(silent)]),
     )
-    keys = pauses.keys.take(to_arrow(np.append(resumed, silent)))
+    keys = take(pauses.keys, np.append(resumed, silent))
     yield pa.RecordBatch.from_arrays([keys, *map(to_arrow, numbers)], schema=_FOUND)
 
 
@@ -209,7 +209,7 @@ def put_down_to_silence(changes: Frame) -> Counter[str]:
 def _count_blamed(batches: Iterator[pa.RecordBatch]) -> Iterator[Counter[str]]:
     for batch in filter(len, batches):
         is_blamed = to_mask(pc.starts_with(batch["reason"], "silent")) & (to_numpy(batch["items"].value_lengths()) > 0)
-        yield counts_in(batch.take(to_arrow(np.flatnonzero(is_blamed))))
+        yield counts_in(take(batch, is_blamed))
 
 
 def _blaming(batches: Iterator[pa.RecordBatch], silent: pa.Array, resumed: pa.Array) -> Iterator[pa.RecordBatch]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pfspark.arrays import to_arrow, to_mask, to_numpy
+from pfspark.arrays import take, to_arrow, to_mask, to_numpy
 from pfspark.engines.base import Frame, Note
 from pfspark.events.baskets import Baskets
 from pfspark.events.items import positions_in
@@ -52,7 +52,7 @@ def _reaching(batches: Iterator[pa.RecordBatch], floors: Mapping[str, float]) ->
         passes = np.ones(len(batch), bool)
         for name, floor in floors.items():
             passes &= to_mask(batch[name].is_valid()) & (to_numpy(batch[name]) >= floor)
-        yield batch if passes.all() else batch.take(to_arrow(np.flatnonzero(passes)))
+        yield take(batch, passes)
 
 
 def _hopeful(batches: Iterator[pa.RecordBatch], wanted: Wanted) -> Iterator[Any]:
@@ -82,8 +82,8 @@ def _supports(slices: Iterator[Baskets], excluded: pa.Array) -> Iterator[pa.Reco
             cells, supports = np.unique(groups << 32 | baskets.codes, return_counts=True)
         codes = cells & 2**32 - 1
         supports = np.where(positions_in(excluded, baskets.vocabulary)[codes] < 0, supports, 0)
-        columns = {} if baskets.group_keys is None else {"group": baskets.group_keys.take(to_arrow(cells >> 32))}
-        columns |= {"item": baskets.vocabulary.take(to_arrow(codes)), "support": to_arrow(supports)}
+        columns = {} if baskets.group_keys is None else {"group": take(baskets.group_keys, cells >> 32)}
+        columns |= {"item": take(baskets.vocabulary, codes), "support": to_arrow(supports)}
         yield pa.record_batch(list(columns.values()), list(columns))
 
 

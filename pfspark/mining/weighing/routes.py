@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pfspark.arrays import in_lots, offsets_of, rows_by_label, run_starts, to_arrow, to_numpy, whole
+from pfspark.arrays import in_lots, offsets_of, rows_by_label, run_starts, take, to_numpy, whole
 from pfspark.engines.base import Frame
 from pfspark.events.baskets import Baskets, join
 from pfspark.events.items import positions_in
@@ -125,7 +125,7 @@ def _send_lots(batches: Iterator[pa.RecordBatch], plan: _Plan) -> Iterator[tuple
             homes, names = _homes(whole(table["group"]), plan), names + hashes(table["group"])
         for home, rows in rows_by_label(homes):
             for copy, own in enumerate(np.array_split(rows, min(plan.copies, len(rows)))):
-                lot, name = table.take(to_arrow(own)), int(mixed(names[own]).sum())
+                lot, name = take(table, own), int(mixed(names[own]).sum())
                 shares = range(plan.shares) if home == _EVERY_SHARE else [home]
                 for share in shares:
                     yield share * plan.copies + copy, 1, (name, len(shares), share == shares[0], lot)

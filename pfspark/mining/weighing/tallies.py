@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pfspark.arrays import frozen, offsets_of, stable_order, to_arrow, to_numpy, whole
+from pfspark.arrays import frozen, offsets_of, stable_order, take, to_arrow, to_numpy, whole
 from pfspark.events.baskets import Baskets
 from pfspark.events.items import VALUE_PARTS, positions_in
 from pfspark.events.keys import first_rows, labels
@@ -46,7 +46,7 @@ class Lot:
         self.keys, slots = None, np.zeros(len(patterns), np.int32)
         if "group" in patterns.column_names:
             slots = labels([patterns["group"]])
-            self.keys = whole(patterns["group"]).take(to_arrow(first_rows(slots)))
+            self.keys = take(whole(patterns["group"]), first_rows(slots))
         bits = np.random.default_rng(0).integers(0, 2**64, len(self.names) + int(slots.max()) + 1, np.uint64)
         cells = len(self.codes)
         table, keys = np.zeros(1 << (2 * cells).bit_length(), np.int32), np.empty(2 * cells, np.uint64)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pfspark.arrays import in_lots, is_sorted, one_batch, rows_by_label, run_starts, to_arrow, to_mask, to_numpy
+from pfspark.arrays import in_lots, is_sorted, one_batch, rows_by_label, run_starts, take, to_arrow, to_mask, to_numpy
 from pfspark.engines.base import Frame
 from pfspark.events.block import Events
 from pfspark.window.intake import Arrival
@@ -108,7 +108,7 @@ def events_within(batches: Iterator[pa.RecordBatch], first: int, last: int, gath
                 offsets=np.append(rows.offsets[starts], rows.offsets[-1]),
                 groups=None if rows.groups is None else rows.groups[starts],
             )
-            ids = None if events.ids is None else events.ids.take(to_arrow(starts))
+            ids = None if events.ids is None else take(events.ids, starts)
             events = Events(rows, ids, None if events.instants is None else events.instants[starts])
         yield events
 
@@ -123,11 +123,7 @@ def key_runs(batch: pa.RecordBatch) -> np.ndarray:
 
 def within(batch: pa.RecordBatch, first: int, last: int) -> pa.RecordBatch:
     ticks = to_numpy(batch["ts"])
-    return chosen_rows(batch, (ticks >= first) & (ticks <= last))
-
-
-def chosen_rows(batch: pa.RecordBatch, is_chosen: np.ndarray) -> pa.RecordBatch:
-    return batch if is_chosen.all() else batch.take(to_arrow(np.flatnonzero(is_chosen)))
+    return take(batch, (ticks >= first) & (ticks <= last))
 
 
 def _around(spans: Sequence[Stretch]) -> Stretch:
@@ -141,14 +137,14 @@ def _remaining(batches: Iterator[pa.RecordBatch], start: int, removals: Removals
         stays = ticks >= start
         for number, (first, _) in removals.items():
             stays &= (numbers != number) | (ticks < first)
-        yield chosen_rows(batch, stays)
+        yield take(batch, stays)
 
 
 def _as_stored(blocks: Iterator[Events], start: int, schema: pa.Schema, number: int) -> Iterator[pa.RecordBatch]:
     for events in blocks:
         batch = events.to_batch("items" in schema.names)
         batch = pa.RecordBatch.from_arrays([*batch.columns, to_arrow(np.full(len(batch), number))], schema.names)
-        yield chosen_rows(batch, events.baskets.ticks >= start)
+        yield take(batch, events.baskets.ticks >= start)
 
 
 def _stored_ticks(batches: Iterator[pa.RecordBatch], start: int, removals: Removals) -> Iterator[np.ndarray]:
