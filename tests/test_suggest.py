@@ -33,24 +33,34 @@ def check_cells(summary, groups, **options):
     return sum(cell["patterns"] is None for cell in summary["grid"])
 
 
+def recorded_runs(monkeypatch):
+    runs, run = [], grid._column
+
+    def record(*args):
+        runs.append(run(*args))
+        return runs[-1]
+
+    monkeypatch.setattr(grid, "_column", record)
+    return runs
+
+
 @pytest.mark.parametrize("model", MODELS)
 def test_the_counts_are_exact_and_the_promise_is_kept(model, monkeypatch):
     monkeypatch.setattr(grid, "CAP", 30)
-    rng, capped = random.Random(model), 0
+    rng, runs = random.Random(model), recorded_runs(monkeypatch)
     for choice in ({}, {"min_length": 2, "excluding": ["g"]}, {"containing": ["a"], "max_length": 3}):
         baskets, options = shop_baskets(rng, 80), oracle.random_model(rng, model) | choice
         suggestion = pfspark.suggest(baskets, **options)
-        capped += check_cells(suggestion.summary, [list(enumerate(baskets, 1))], **options)
+        check_cells(suggestion.summary, [list(enumerate(baskets, 1))], **options)
         promise = suggestion.summary["suggestion"]
         assert pfspark.mine_local(baskets, **suggestion.options).summary["patterns"] == promise["patterns"]
         assert eval(promise["command"]).summary["patterns"] == promise["patterns"]
         assert promise["sets"]
-    assert capped
+    assert any(run.patterns(1) > grid.CAP for run in runs)
 
 
 def test_one_run_serves_the_shorter_periods(monkeypatch):
-    runs, run = [], grid._column
-    monkeypatch.setattr(grid, "_column", lambda *args: runs.append(args) or run(*args))
+    runs = recorded_runs(monkeypatch)
     monkeypatch.setattr(grid, "_ENOUGH_SETS", 5)
     baskets = shop_baskets(random.Random(4), 200)
     for cap, most_runs in ((10_000, 1), (40, 3)):
