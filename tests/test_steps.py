@@ -21,7 +21,11 @@ SEARCH = Search.of(Settings(), Window(Clock(), 1, 1), pa.int64())
 
 def test_a_block_describes_its_slice_and_survives_storage():
     rows = Baskets(np.array([1, 2, 7]), np.array([0, 1, 1, 3]), np.array([1, 0, 1], np.int32), pa.array(["b", "a"]))
-    assert Slice.of(rows) == Slice.of(Baskets.from_bytes(rows.to_bytes())) == Slice(3, 3, 1, [1, 2, 7, 7], True, len(rows.vocabulary))
+    assert (
+        Slice.of(rows)
+        == Slice.of(Baskets.from_bytes(rows.to_bytes()))
+        == Slice(3, 3, 1, [1, 2, 7, 7], True, len(rows.vocabulary))
+    )
 
 
 def test_an_item_survives_when_its_runs_cover_the_window():

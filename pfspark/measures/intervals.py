@@ -13,9 +13,10 @@ def _find(series: Series) -> np.ndarray:
     from pfspark.kernel.measures.intervals import find_intervals
 
     skipped = np.zeros(len(series.ticks), np.int64) if series.skipped is None else series.skipped
-    given = map(frozen, (series.offsets, series.ticks, skipped, series.groups, series.limits))
+    offsets, ticks, groups, limits = map(frozen, (series.offsets, series.ticks, series.groups, series.limits))
     intervals = np.empty((len(series.ticks), 5), np.int64)
-    return intervals[: find_intervals(*given, series.model == "local", intervals)].T
+    count = find_intervals(offsets, ticks, frozen(skipped), groups, limits, series.model == "local", intervals)
+    return intervals[:count].T
 
 
 def judge(series: Series) -> tuple[np.ndarray, np.ndarray]:

@@ -23,7 +23,7 @@ class Series(NamedTuple):
     traffic: Callable[[], Traffic]
     model: str
     skipped: np.ndarray | None = None
-    """How many ticks were left out just before each, whose transactions it counts. The gaps around them were on time."""
+    """How many ticks were left out just before each, whose transactions it counts. Their gaps were on time."""
 
     @property
     def longest(self) -> int:
