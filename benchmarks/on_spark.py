@@ -20,7 +20,6 @@ from benchmarks.timing import Row, command, in_process, in_turns, once, process,
 from pfspark.engines.spark.session import unix_sockets
 
 SPARSE = {"min_support": "0.1%", "max_period": "2.5%"}
-_PARTITIONS = (None, 16, 128, 1024)
 RETAIL = "--time-col InvoiceDate --item-col StockCode --basket-col InvoiceNo --time-unit day"
 _TRIVIAL = """
 from pyspark.sql import SparkSession
@@ -64,15 +63,15 @@ def mllib(inputs: Inputs) -> Iterator[Row]:
     """Against MLlib's FPGrowth, Parquet to Parquet in a warm session"""
     small, theirs = inputs.as_parquet(inputs.baskets("T10I4D100K")), inputs.work / "mllib.parquet"
     _fp_growth(small, 0.05, theirs)
-    for name, path, share, max_period in [
-        ("T10I4D100K", small, 0.001, 5000),
-        ("Quest 1M", inputs.quest(1_000_000, ".parquet"), 0.01, "2.5%"),
+    for name, path, share, max_period, partitions in [
+        ("T10I4D100K", small, 0.001, 5000, (None, 16, 128, 1024)),
+        ("Quest 1M", inputs.quest(1_000_000, ".parquet"), 0.01, "2.5%", (None, 128)),
     ]:
         mine = partial(mine_to_parquet, path, inputs, min_support=share)
         free = warm(partial(mine, max_period="100%"), runs=5)
         frequent = _itemsets(inputs.work / "mined.parquet")
         ours = warm(partial(mine, max_period=max_period), runs=5)
-        seconds = {count: once(partial(_fp_growth, path, share, theirs, count)) for count in _PARTITIONS}
+        seconds = {count: once(partial(_fp_growth, path, share, theirs, count)) for count in partitions}
         if frequent != _itemsets(theirs) or not _itemsets(inputs.work / "mined.parquet") <= frequent:
             raise SystemExit(f"MLlib disagrees on {name}.")
         best = min(seconds, key=seconds.get)

@@ -28,7 +28,7 @@ class Slice(NamedTuple):
     singles: int
     busy: Sequence[int]  # first and last tick of each stretch with no long pause, flattened
     has_letters: bool  # whether items may differ by letter case
-    items: int = 0  # distinct; 0 in a window's state from before they were counted
+    items: int  # distinct
 
     @classmethod
     def of(cls, baskets: Baskets) -> "Slice":

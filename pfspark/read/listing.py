@@ -1,8 +1,10 @@
 """Lists the files that the inputs name, without those that are not data."""
 
+import operator
 import os
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 from pfspark.errors import InputError
 from pfspark.progress import Journal
@@ -41,7 +43,7 @@ def list_files(storage: Storage, inputs: Sequence[str], journal: Journal) -> lis
             raise InputError(f"The input {name} was not found{where}. Check the path, or write table:NAME for a table.")
         for file in files:
             base = name_of(file.path)
-            below = slashed(file.path)[len(os.path.commonprefix([slashed(name), slashed(file.path)])) :]
+            below = _past_shared_start(slashed(file.path), slashed(name))
             if (is_unfinished(base) and not takes_unfinished) or _UNFINISHED.search(below.removesuffix(base)):
                 journal.warn(f"Skipped {file.path}, which is unfinished by its name. If it is whole, rename it.")
             elif file.path != name and _NOTE.fullmatch(base):
@@ -51,6 +53,11 @@ def list_files(storage: Storage, inputs: Sequence[str], journal: Journal) -> lis
                 key = storage.absolute(file.path) if storage.is_local or len(inputs) > 1 else file.path
                 found.setdefault(key, file)
     return sorted(found.values())
+
+
+def _past_shared_start(path: str, name: str) -> str:
+    shared = takewhile(bool, map(operator.eq, path, name))
+    return path[len(list(shared)) :]
 
 
 def asks_for_unfinished(storage: Storage, inputs: Sequence[str]) -> bool:

@@ -16,7 +16,7 @@ from pfspark.window.state.files import Files
 from pfspark.window.state.manifest import Contents, Folder
 from pfspark.window.state.segments import overlapping
 
-VERSION = 4
+VERSION = 5
 
 
 class BlockFacts(NamedTuple):
