@@ -43,8 +43,9 @@ def _race(table: pa.Table, kind: str, support: int, period: int) -> Row:
     # pyfim leaves out a set that is in every row.
     if pc.sum(pc.less(supports, len(table))).as_py() != sum(theirs(report="#").values()):
         raise SystemExit(f"pyfim disagrees on the number of {kind} patterns at a support of {support}.")
-    runs = 5 if len(supports) < 1_000_000 else 1
-    counting, listing, ours, ours_bound = in_turns(partial(theirs, report="#"), theirs, free, bound, runs=runs)
+    counting, listing, ours, ours_bound = in_turns(
+        partial(theirs, report="#"), theirs, free, bound, runs=3 if len(supports) < 1_000_000 else 1
+    )
     return {
         "Patterns": len(supports), "Its miner": theirs.func.__name__, "Counting, s": counting, "Listing, s": listing,
         "pfspark, s": ours, "Ratio to counting": counting / ours, "Ratio to listing": listing / ours,
