@@ -87,7 +87,7 @@ def transform(inputs: Inputs) -> Iterator[Row]:
     from pfspark.ml import PFPGrowth
 
     baskets = session().read.parquet(str(inputs.as_parquet(inputs.baskets("T10I4D100K"))))
-    asked = baskets.where("ts <= 20000").repartition(session().sparkContext.defaultParallelism).cache()
+    asked = baskets.where("ts <= 4000").repartition(session().sparkContext.defaultParallelism).cache()
     ours, theirs = (kind(minSupport=0.00095, minConfidence=0.1).fit(baskets) for kind in (PFPGrowth, FPGrowth))
     theirs.freqItemsets.cache().count()
     sums = []

@@ -217,7 +217,7 @@ def test_pandas_frames_as_their_users_keep_them():
         pd.DataFrame(HOT, index=pd.Index(["A9", "A3", "C1", "B2"], name="InvoiceNo")).astype(int),
         pd.DataFrame(HOT, index=pd.to_datetime(DAYS).date).rename_axis("sold")[::-1],
         pd.DataFrame({"items": list(map(frozenset, BASKETS)), "x": [1, "a", {}, 2]}, pd.Index(range(1, 5), name="ts")),
-        pd.DataFrame(BASKETS),
+        pd.DataFrame(map(dict, map(enumerate, BASKETS))),
     ]
     for data in frames:
         assert measures(rows_of(pfspark.mine(data, **LIMITS).patterns)) == RIGHT
