@@ -327,9 +327,11 @@ def test_a_delta_table_is_read_by_its_log(command, engine, tmp_path, monkeypatch
 
 
 @slow_on_spark
-def test_a_workbook_is_read_like_csv(command, tmp_path):
+@pytest.mark.parametrize("epoch", [datetime(1899, 12, 30), datetime(1904, 1, 1)])
+def test_a_workbook_is_read_like_csv(command, tmp_path, epoch):
     pytest.importorskip("fastexcel")
     book = pytest.importorskip("openpyxl").Workbook()
+    book.epoch = epoch
     book.active.append(["About these sales"])
     sheet = book.create_sheet("Sales")
     for row in (["Sales"], [], ["Date", "Time", "Product"], [date(2024, 3, 9), time(10), 4710001000011],
@@ -345,6 +347,21 @@ def test_a_workbook_is_read_like_csv(command, tmp_path):
     copy.sheet_state = "hidden"
     book.save(tmp_path / "a.xlsx")
     assert supports(command, *words, "date")["007"] == 1
+
+
+@in_process
+def test_dates_that_excel_half_converted_are_refused(command, tmp_path):
+    pytest.importorskip("fastexcel")
+    book = pytest.importorskip("openpyxl").Workbook()
+    for row in (["Date", "Product"], [date(2024, 11, 3), "a"], [date(2024, 12, 3), "a"], ["13/03/2024", "a"]):
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    words = (tmp_path / "a.xlsx", "--item-col", "product", "--time-col", "date")
+    assert "swapped day and month" in supports(command, *words)
+    assert supports(command, *words, "--time-format", "day-first") == {"a": 3}
+    book.active.append([date(2024, 3, 14), "a"])
+    book.save(tmp_path / "a.xlsx")
+    assert supports(command, *words) == {"a": 4}
 
 
 @in_process

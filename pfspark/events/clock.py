@@ -72,7 +72,7 @@ class Clock:
         if self.unit is None:
             raise SettingsError(
                 f"{_flag(option)} is {amount}, but the times are plain integers. Give a number of ticks, "
-                "or, if they are Unix times, add --time-format epoch-seconds and a --time-unit."
+                "or add a --time-unit and --time-format excel for spreadsheet dates, or epoch-seconds for Unix times."
             )
         if bool(amount.months) != bool(self.unit.months):
             remedy = "months, such as 3mo" if self.unit.months else "days, such as 30d"

@@ -158,7 +158,7 @@ def choose_reader(name: str, kind: pa.DataType, census: TimeCensus, settings: Se
     if is_timed and unit is None:
         period = settings.max_period.micros or DAY if isinstance(settings.max_period, Duration) else DAY
         raise SettingsError(
-            f"{name} has times of day, so say how long a tick is: try --time-unit "
+            f"{name} holds dates with times, so say how long a tick is: try --time-unit "
             f"{next(word for least, word in _UNITS if period >= least)}. Gaps are counted in ticks, and "
             "without --basket-col the events of one tick are one transaction."
         )

@@ -53,7 +53,7 @@ def locate(
 
 def _remedy(name: str, flag: str, present: Sequence[str]) -> str:
     close = difflib.get_close_matches(name, present, n=1)
-    return f"Did you mean {close[0]}?" if close else f"Name one of them with {flag}."
+    return f"Did you mean {close[0]} for {flag}?" if close else f"Name one of them with {flag}."
 
 
 def listing(present: Sequence[str]) -> str:
