@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -113,7 +114,10 @@ class SparkFrame(Frame):
     def _run(self, gives: pa.Schema | None, **how: Any) -> DataFrame:
         work = Work(self.steps, self.source_schema, gives, **how)
         try:
-            return self.source.mapInArrow(as_function(work), spark_schema(work.columns))
+            with warnings.catch_warnings():
+                # Spark checks pandas' version, though no value of ours passes through pandas.
+                warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
+                return self.source.mapInArrow(as_function(work), spark_schema(work.columns))
         except ImportError as fault:
             raise SetupError(f"Spark needs pandas and pyarrow in the driver's Python. Install them. {fault}") from None
 
