@@ -47,10 +47,12 @@ def bare_python(folder: Path, without: Sequence[str] = ()) -> Path:
 
 
 def zip_package(path: Path) -> Path:
+    installed = importlib.util.find_spec("pfspark")
+    package = Path(installed.origin).parent if installed and installed.origin else ROOT / "pfspark"
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for file in (ROOT / "pfspark").rglob("*"):
+        for file in package.rglob("*"):
             if "__pycache__" not in file.parts:
-                archive.write(file, file.relative_to(ROOT))
+                archive.write(file, file.relative_to(package.parent))
     return path
 
 

@@ -163,6 +163,10 @@ def test_spark_starts_quietly_and_keeps_a_table_for_the_next_run():
     assert written.stdout == "" and all(line.startswith("pfspark: ") for line in written.stderr.splitlines())
     read = run("table:found", "--time-col", "support", "--min-support", "3", "--max-period", "9")
     assert "9 transactions" in read.stderr
+    assert main(["generate", "shop", "--output", "shop.csv"]) == 0
+    words = ["--time-col=sold_at", "--item-col=product", "--time-unit=day", "--where=quantity > 0", "--max-length=1"]
+    sampled = run("shop.csv", *words, *LIMITS, "--engine=spark")
+    assert all(line.startswith("pfspark: ") for line in sampled.stderr.splitlines())
 
 
 @pytest.mark.spark

@@ -127,7 +127,7 @@ def test_only_rhythm_is_refused_too_many_distinct_ticks():
     size, little = 20_000, {"task_memory": "100KB", "max_period": 5, "min_support": 1}
     rows = [(3 * tick, ["a", "b"] if tick % 100 == 0 else ["a"]) for tick in range(size)]
     fine, coarse = table(rows), table([(tick // 300, items) for tick, items in rows])
-    with pytest.raises(LimitError, match="more than the 16,384 that fit.*coarser --time-unit"):
+    with pytest.raises(LimitError, match="more than the 16,384 that fit.*coarser --time-unit.*at least 1MB"):
         mined(fine, measures="rhythm", **little)
     assert mined(coarse, measures="rhythm", **little)[0]["support"] == size
     assert pfspark.explain(fine, "a", **little).summary["findings"][0]["support"] == size

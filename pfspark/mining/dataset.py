@@ -40,6 +40,7 @@ from pfspark.mining.weighing.routes import Scales
 from pfspark.options.settings import Settings
 from pfspark.progress import Journal
 from pfspark.read.bad_rows import BadRows, raise_for_bad_rows
+from pfspark.words import counted
 
 _CELLS_PER_PASS_TASK = 16_000_000
 # An item is in at most about this many cells for each row that a pass over the items gives.
@@ -124,13 +125,15 @@ class Dataset:
             job = plan_job(self._census, limits, rankings, survey, self._cores, part * memory, search)
             share = search.max_patterns / max(1, job.shards)
             job = dataclasses.replace(job, memory=memory, allowance=share, counting_limit=share, background=background)
+            if job.heavy_items:
+                journal.note(f"No task holds the rows of {counted(job.heavy_items, 'item')}, so it takes longer.")
             # Rhythm may refuse a heavy item's ticks, which is best known early. Shards are quicker to refuse the rest.
             is_heavy_first = "rhythm" in search.measures
             heavy = self._mine_heavy(job, of_tasks) if is_heavy_first else []
             found = self._run(job, of_tasks.append(IS_SET) if search.model.by_score else of_tasks)
             unfit = [report.rows for report in found.noted(Report) if not report.fits]
             if not unfit:
-                journal.facts["tasks"] = describe_tasks(found.noted(Report))
+                journal.facts["tasks"] = describe_tasks(found.noted(Report)) | {"heavy_items": job.heavy_items}
                 heavy = heavy if is_heavy_first else self._mine_heavy(job, of_tasks)
                 return self._result(_joined(found, heavy), job, schema, journal)
             for frame in (found, *(frame for frame, _ in heavy)):
@@ -244,7 +247,7 @@ class Dataset:
         return Mined(patterns.coalesce(max(self._cores, size // _PATTERNS_PER_FILE)), size)
 
     def _mine_heavy(self, job: Job, schema: pa.Schema) -> list[tuple[Frame, list[Any]]]:
-        if not any(group.plan.heavy for group in job.planned):
+        if not job.heavy_items:
             return []
         from pfspark.mining.heavy.mine import mine_heavy
 

@@ -48,6 +48,10 @@ class Job:
     def shards(self) -> int:
         return self.first_bucket + self.buckets
 
+    @property
+    def heavy_items(self) -> int:
+        return sum(group.plan.heavy for group in self.planned)
+
     def slot_of(self, shard: int) -> int:
         """Return the index in `planned` of the shard's group, or -1 for a bucket."""
         if shard >= self.first_bucket:

@@ -38,9 +38,11 @@ class OutOfRoom(Exception):
 
 def too_many(search: Search, group: str | None = None) -> LimitError:
     where = f", a limit passed in group {group}" if group else ""
+    fewer = "--patterns closed, " if search.patterns == "all" else ""
     return LimitError(
         f"There are more than {search.max_patterns:,} patterns{where}. Raise --min-support, lower --max-period, "
-        "ask for fewer with --patterns closed, --top-k or --max-length, or raise --max-patterns."
+        f"ask for fewer with {fewer}--top-k or --max-length, or raise --max-patterns. "
+        "`pfspark suggest` finds thresholds that fit."
     )
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import pickle
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -87,7 +86,8 @@ class SparkFrame(Frame):
         if self.steps:
             # Spark's limit alone would let every task do all its work, and then cut it off.
             some = self.map(first_rows, rows, schema=self.schema).computed().where(F.col("note").isNull())
-        return replace(self, source=some.limit(rows), source_schema=self.schema, steps=()).table()
+        # One more lets each task end by itself. A worker that is cut off prints a traceback.
+        return replace(self, source=some.limit(rows + 1), source_schema=self.schema, steps=()).table()[:rows]
 
     def count(self) -> int:
         return self.for_users().count()
@@ -114,10 +114,7 @@ class SparkFrame(Frame):
     def _run(self, gives: pa.Schema | None, **how: Any) -> DataFrame:
         work = Work(self.steps, self.source_schema, gives, **how)
         try:
-            with warnings.catch_warnings():
-                # Spark checks pandas' version, though no value of ours passes through pandas.
-                warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
-                return self.source.mapInArrow(as_function(work), spark_schema(work.columns))
+            return self.source.mapInArrow(as_function(work), spark_schema(work.columns))
         except ImportError as fault:
             raise SetupError(f"Spark needs pandas and pyarrow in the driver's Python. Install them. {fault}") from None
 

@@ -10,6 +10,7 @@ import signal
 import sys
 import tempfile
 import threading
+import warnings
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Self
@@ -48,8 +49,10 @@ def _is_local(master: str | None) -> bool:
     return (master or "local").split("[")[0] == "local"
 
 
-def _mute_query_logs() -> None:
-    """Spark 4 logs each failed query as JSON before raising it. Its loggers must be of its own class."""
+def _mute_spark() -> None:
+    # None of our values passes through pandas.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
+    # Spark 4 logs each failed query as JSON before raising it. Its loggers must be of its own class.
     if importlib.util.find_spec("pyspark.logger"):
         from pyspark.logger import PySparkLogger
 
@@ -104,7 +107,7 @@ class CommandEngine(SparkEngine):
         return storage_for(path) if self._is_ours and not is_uri(path) else super().storage(path)
 
     def _start(self) -> SparkSession:
-        _mute_query_logs()
+        _mute_spark()
         master = self._settings.master or ""
         if is_hosted():
             return SparkSession.builder.getOrCreate()

@@ -136,11 +136,13 @@ def _merged(held: list[_Seen], needs: Needs) -> _Seen:
     if sizes.max(initial=0) > needs.latest:
         return seen.at(np.flatnonzero(np.cumsum(sizes)[seen.owners] - np.arange(len(seen.owners)) <= needs.latest))
     if sizes.max(initial=0) > (room := max(needs.memory, _LEAST_BYTES) / _BYTES_PER_TICK):
-        what, remedy = ("late gaps", "longer --max-period") if needs.period else ("ticks", "coarser --time-unit")
+        what = "late gaps" if needs.period else "ticks"
+        remedy = "a longer --max-period" if needs.period else "a coarser --time-unit if the times are dates"
         raise LimitError(
             f"One task must hold all the {what} of an itemset, and one has more than the "
             f"{int(room) // (2 if needs.period else 1):,} that fit in --task-memory ({needs.memory / 2**20:,.4g} MB). "
-            f"Give a {remedy} or a shorter --window, or raise it along with spark.executor.memoryOverhead."
+            f"Give a shorter --window, or {remedy}. Or raise --task-memory to at least "
+            f"{math.ceil(sizes.max() * _BYTES_PER_TICK / 2**20):,}MB, along with spark.executor.memoryOverhead."
         )
     return seen
 
