@@ -200,7 +200,8 @@ def _expand(
         has_room = project(rows, members, entry.item, owners, node, space, run, limits, extras)
     if not has_room or node.verdict == PRUNE:
         return has_room
-    if run.kind != ALL or (run.counting and not run.sieves):
+    # A shard must count just the patterns that it would list, so a count takes no shortcut before the shards part.
+    if run.kind != ALL or (run.counting and not run.sieves and not node.shared):
         _absorb(node, space.entries, space.path)
     # Shards must agree on the way down to where they part, though one may have bit columns where another has lists.
     if node.width and not node.shared and node.split - node.first > 1:
