@@ -29,7 +29,7 @@ MINING = {
     "partial": {"model": "partial", "min_period_support": "0.1%"},
     "ratio": {"model": "ratio", "min_ratio": "99%"},
     "recurring": {"model": "recurring", "max_period": "0.1%", "min_run": 20, "min_recurrence": 2},
-    "local": {"model": "local", "max_period": "0.1%", "max_spillover": "0.2%", "min_duration": "5%"},
+    "local": {"model": "local", "max_period": "0.1%", "max_spillover": 100, "min_duration": 5000},
     "rhythm": {"model": "rhythm", "min_support": None, "max_period": None},
     "seasons": {"measures": "seasons"},
     "significant": {"significant": True},
