@@ -120,11 +120,12 @@ def test_the_pasted_command_gives_what_it_promises(tmp_path, capsys):
 def test_groups_and_dates(frame, monkeypatch):
     monkeypatch.setattr(grid, "CAP", 25)
     monkeypatch.setattr(grid, "_COLUMNS", 2)
-    rng = random.Random(3)
+    rng, runs = random.Random(3), recorded_runs(monkeypatch)
     stores = [list(enumerate(shop_baskets(rng, 60))) for _ in range(2)]
     rows = [(at, date(2024, 1, 1) + timedelta(day), items) for at, own in enumerate(stores) for day, items in own]
     data = frame(dict(zip(["store", "ts", "items"], zip(*rows, strict=True), strict=True)))
     summary = pfspark.suggest(data, group_col="store").summary
-    assert 0 < check_cells(summary, stores) < len(summary["grid"])
+    assert check_cells(summary, stores) < len(summary["grid"])
+    assert any(run.exact_from > 1 for run in runs)
     assert (summary["groups"], summary["distinct_items"]) == (2, 7)
     assert summary["commonest_items"][0] == {"item": "a", "support": sum("a" in items for *_, items in rows)}
