@@ -31,14 +31,7 @@ def read_excel(engine: Engine, source: Source, settings: Settings, journal: Jour
     def text(file: int) -> bytes:
         path = source.files[file].path
         with reading():
-            sheets = _sheets(source.storage.read(path), path)
-            texts = {name: _as_csv(cells) for name, cells in sheets.items()}
-            if (name := _chosen_sheet(texts, wanted_names(settings), path)) is None:
-                return b""
-            if settings.time_format is None:
-                for cells in sheets[name].columns:
-                    _refuse_swapped_dates(cells, settings.time_col, path)
-            return texts[name]
+            return _sheet_text(_sheets(source.storage.read(path), path), settings, path)
 
     def head(file: int) -> str:
         return text(file)[:_HEAD_BYTES].decode(errors="ignore")
@@ -62,6 +55,18 @@ def _sheets(content: bytes, path: str) -> dict[str, pa.RecordBatch]:
     except fastexcel.FastExcelError as fault:
         cause = str(fault).partition("\n")[0]
         raise InputError(f"{path} cannot be read as a workbook ({cause}). Save it again as .xlsx or CSV.") from None
+
+
+def _sheet_text(sheets: dict[str, pa.RecordBatch], settings: Settings, path: str) -> bytes:
+    """Return the sheet that holds the rows, as CSV."""
+    if not sheets:
+        return b""
+    texts = {name: _as_csv(cells) for name, cells in sheets.items()}
+    name = _chosen_sheet(texts, wanted_names(settings), path)
+    if settings.time_format is None:
+        for cells in sheets[name].columns:
+            _refuse_swapped_dates(cells, settings.time_col, path)
+    return texts[name]
 
 
 def _as_csv(cells: pa.RecordBatch) -> bytes:
@@ -97,7 +102,7 @@ def _refuse_swapped_dates(cells: Any, time_cols: Sequence[str], path: str) -> No
         )
 
 
-def _chosen_sheet(sheets: dict[str, bytes], wanted: Sequence[str], path: str) -> str | None:
+def _chosen_sheet(sheets: dict[str, bytes], wanted: Sequence[str], path: str) -> str:
     """Return the one sheet that has most of the wanted columns."""
 
     def score(text: bytes) -> int:
@@ -111,4 +116,4 @@ def _chosen_sheet(sheets: dict[str, bytes], wanted: Sequence[str], path: str) ->
             f"{path} has several sheets that may hold the rows: {listed(best)}. To read them all, save each as "
             "a file of its own. To read one, hide the others."
         )
-    return best[0] if best else None
+    return best[0]
