@@ -223,8 +223,16 @@ def test_max_patterns_is_inclusive():
         rows_of(GROWTH, min_support=3, max_period=3, max_patterns=8)
 
 
+def test_counting_agrees_with_listing_when_a_large_result_is_at_the_limit():
+    options = {"min_support": 1, "max_period": 2, "shards": 1, "min_length": 2}
+    baskets, total = [range(21), range(20)], 2**21 - 22
+    assert pfspark.mine_local(baskets, max_patterns=total, **options).summary["patterns"] == total
+    with pytest.raises(LimitError):
+        pfspark.mine_local(baskets, max_patterns=total - 1, **options)
+
+
 @pytest.mark.parametrize("shards", [1, 2, 3, 7])
-def test_counting_agrees_with_listing_when_a_result_is_at_the_limit(shards, monkeypatch):
+def test_counting_agrees_with_listing_in_any_number_of_shards(shards, monkeypatch):
     monkeypatch.setattr("pfspark.mining.shards.UNCOUNTED_PATTERNS", 1)
     options = {"min_support": 2, "max_period": 7, "shards": shards, "min_length": 2}
     baskets = [range(100 * at, 100 * at + size) for at, size in enumerate((16, 14, 13, 12))] * 2

@@ -8,6 +8,7 @@ import pytest
 
 import pfspark
 from pfspark.analysis import grid
+from pfspark.analysis.suggest import _choose_supports
 from pfspark.cli.main import main
 from pfspark.errors import SettingsError
 from tests import oracle
@@ -120,12 +121,14 @@ def test_the_pasted_command_gives_what_it_promises(tmp_path, capsys):
 def test_groups_and_dates(frame, monkeypatch):
     monkeypatch.setattr(grid, "CAP", 25)
     monkeypatch.setattr(grid, "_COLUMNS", 2)
+    # The grid ends above the cap by itself, so give it a row past that.
+    monkeypatch.setattr("pfspark.analysis.suggest._choose_supports", lambda *args: [*_choose_supports(*args), 1])
     rng, runs = random.Random(3), recorded_runs(monkeypatch)
     stores = [list(enumerate(shop_baskets(rng, 60))) for _ in range(2)]
     rows = [(at, date(2024, 1, 1) + timedelta(day), items) for at, own in enumerate(stores) for day, items in own]
     data = frame(dict(zip(["store", "ts", "items"], zip(*rows, strict=True), strict=True)))
     summary = pfspark.suggest(data, group_col="store").summary
-    assert check_cells(summary, stores) < len(summary["grid"])
+    assert 0 < check_cells(summary, stores) < len(summary["grid"])
     assert any(run.exact_from > 1 for run in runs)
     assert (summary["groups"], summary["distinct_items"]) == (2, 7)
     assert summary["commonest_items"][0] == {"item": "a", "support": sum("a" in items for *_, items in rows)}
